@@ -1,0 +1,10 @@
+// tsc emits only code. This puts the files that the code reads beside it in dist/.
+import { chmodSync, cpSync, rmSync } from 'node:fs';
+
+const folders = ['migrations', 'mail/templates'];
+
+for (const folder of folders) {
+  rmSync(`dist/${folder}`, { recursive: true, force: true });
+  cpSync(folder, `dist/${folder}`, { recursive: true });
+}
+chmodSync('dist/cli/main.js', 0o755);
