@@ -1,0 +1,98 @@
+/** `connect` covers the greeting, TLS and AUTH; `data` is the reply to the DATA command, `dot` the one to the mail. */
+export type Stage = 'connect' | 'sender' | 'recipient' | 'data' | 'dot';
+
+export type Verdict = { about: 'everyone' } | { about: 'mail'; permanent: boolean; blamesAddress: boolean };
+
+/** `status` is the enhanced status code without its class: `1.1` for `5.1.1`. */
+type Reply = { code: number; status: string; words: string };
+
+// These lists are narrow on purpose. A mail wrongly blamed on everyone is given back for ever, whereas an outage
+// wrongly blamed on the mail costs a few replayable mails before the worker slows down.
+const refusesEveryone = anyOf(
+  // Any server
+  /authentication (is )?required|not authenticated/,
+  /relay(ing)? (access )?(is )?(denied|not permitted|not allowed)|unable to relay/,
+  // Postfix, which holds back its verdict on the client and the sender until RCPT TO
+  /(sender address|client host|helo command) rejected|client host \S* ?blocked/,
+  /too (much mail|many recipients) from|insufficient system storage/,
+  // Exim
+  /sender verify (failed|callout)|exceeded the max emails per hour/,
+  // Gmail
+  /(daily|peak) (user |smtp relay )?(sending )?(limit|quota) exceeded/,
+  /mail sending denied|invalid credentials for relay/,
+  // Microsoft 365
+  /exception:(submissionquotaexceeded|outboundspam|sendasdenied)|^sendasdenied|^submission quota exceeded/,
+  /submission\.exception:quotaexceeded|concurrent connections limit exceeded|sender thread limit exceeded/,
+  /tenant has exceeded|your tenant exceeded/,
+  // Amazon SES
+  /^throttling failure|sending (paused|suspended) for this account|not authorized to perform .?ses:/,
+  // SendGrid
+  /maximum credits exceeded|verified sender identity|not authorized to send from/,
+  /too frequent connects|unauthenticated senders not allowed/,
+  // Mailgun
+  /^domain is not allowed to send/,
+  // Resend
+  /reached your (daily|monthly) email sending quota|domain is not verified/,
+);
+
+/** A bad sender address, and Microsoft's blocked sender and daily limit, which all hide among the address codes. */
+const senderStatus = /^1\.(7|8|90)$/;
+const throttling = /\bthrottl(ed|ing)\b|\brate.?limit(ed)?\b|too many requests/;
+const namesRecipient = /\b(recipient|user|mailbox|address|destination|gr[ae]ylist\w*)\b/;
+
+/** The server passes on what the recipient's own server said, or applies a rule for the recipient's domain. */
+const aboutDestination = anyOf(
+  /^:? ?recipient address rejected: (unverified|undeliverable) address/,
+  /^(callout verification failed|callback setup failed)/,
+  /for rcpt domain/,
+);
+
+const badAddress = anyOf(
+  /(user|recipient|mailbox) (is )?(unknown|not found|does not exist)|(unknown|no such) (user|recipient|mailbox)/,
+  /mailbox (is )?(full|unavailable|disabled)|over quota|unroute?able address/,
+  /invalid ?recipient|invalid rcpt to address|address contains illegal|illegal address|need fully-qualified address/,
+);
+
+const tooLarge = /message (size|is too|too) |size limit/;
+
+/** Says whether a refusal would meet every mail, or only this one. */
+export function classifyReply(stage: Stage, text: string): Verdict {
+  const reply = parse(text);
+  if (isAboutEveryone(stage, reply)) return { about: 'everyone' };
+  return { about: 'mail', permanent: reply.code >= 500, blamesAddress: blamesAddress(reply) };
+}
+
+function isAboutEveryone(stage: Stage, reply: Reply): boolean {
+  const { code, status, words } = reply;
+  if (stage === 'connect') return true;
+  // MAIL FROM announces the mail's size, which is the one thing in it that differs between mails.
+  if (stage === 'sender') return !(code === 552 && (status === '3.4' || tooLarge.test(words)));
+  if (aboutDestination.test(words)) return false;
+  if (code === 421 || code === 530 || code === 535) return true;
+  if (senderStatus.test(status) || refusesEveryone.test(words)) return true;
+  return throttling.test(words) && !namesRecipient.test(words) && !blamesAddress(reply);
+}
+
+function blamesAddress({ status, words }: Reply): boolean {
+  if (badAddress.test(words) || aboutDestination.test(words)) return true;
+  // Microsoft files failures of the sender's own mailbox under X.2.x, and an unknown recipient under 5.4.1.
+  if (words.includes('storedrv.submission')) return false;
+  return /^[12]\./.test(status) || (status === '4.1' && words.startsWith('recipient address rejected'));
+}
+
+function parse(text: string): Reply {
+  const [, code, status] = /^(\d{3})(?:[ -]#?[45]\.(\d{1,3}\.\d{1,3})(?!\S))?/.exec(text) ?? [];
+  // Customers choose their addresses and domains, so those must have no say in the verdict.
+  const words = text
+    .replace(/^\d{3}[ -]?/gm, '')
+    .replace(/<[^<>]*>/g, ' ')
+    .split(/\s+/)
+    .filter((word) => word !== '' && !word.includes('@') && !/^\W?[\w-]+(\.[\w-]+)+\W*$/.test(word))
+    .join(' ')
+    .toLowerCase();
+  return { code: Number(code), status: status ?? '', words };
+}
+
+function anyOf(...patterns: RegExp[]): RegExp {
+  return new RegExp(patterns.map((pattern) => pattern.source).join('|'));
+}
