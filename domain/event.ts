@@ -1,0 +1,114 @@
+import { z } from 'zod';
+import { emailAddress } from './address.ts';
+import { expecting, optional, record, tidyFields } from './fields.ts';
+import { invalidId, notificationId } from './id.ts';
+import { InvalidInput, parseInput } from './invalid-input.ts';
+import { readJson } from './json.ts';
+import {
+  type Cancellation,
+  cancellationSchema,
+  type Order,
+  orderId,
+  orderSchema,
+  parcelKeyFields,
+  type Shipment,
+  shipmentSchema,
+} from './order.ts';
+import { isRecord } from './text.ts';
+import { timestamp } from './timestamp.ts';
+
+export const eventTypes = ['order.confirmed', 'order.shipped', 'order.cancelled'] as const;
+export type EventType = (typeof eventTypes)[number];
+
+export interface OrderEvent {
+  version: 1;
+  type: EventType;
+  /** In UTC, as `toISOString` writes it. */
+  occurredAt: string;
+  order: Order;
+  shipment?: Shipment;
+  cancellation?: Cancellation;
+}
+
+export type ReadEvent =
+  | { valid: true; id: string; event: OrderEvent }
+  | { valid: false; id: string; error: string; orderId?: string; type?: EventType; recipient?: string };
+
+const MAX_BYTES = 4 * 1024 * 1024;
+
+const common = {
+  version: z.literal(1, expecting('must be the number 1')),
+  occurredAt: optional(timestamp).describe('With any offset and precision. If absent, the time of first sight.'),
+  order: orderSchema('lenient', orderId) as z.ZodType<Order>,
+};
+
+const eventSchema = z
+  .preprocess(
+    tidyFields([...Object.keys(common), 'type', 'shipment', 'cancellation']),
+    z.discriminatedUnion(
+      'type',
+      [
+        z.object({ type: z.literal('order.confirmed'), ...common }),
+        z.object({ type: z.literal('order.shipped'), ...common, shipment: optional(shipmentSchema('lenient')) }),
+        z.object({
+          type: z.literal('order.cancelled'),
+          ...common,
+          cancellation: optional(cancellationSchema('lenient')),
+        }),
+      ],
+      {
+        error: ({ input }) =>
+          isRecord(input) ? `must be one of ${eventTypes.join(', ')}` : 'An event is a JSON object',
+      },
+    ),
+  )
+  .meta({
+    title: 'Order event',
+    description: 'Published to the exchange bookstore.events, with its type as the routing key.',
+  });
+
+export function eventJsonSchema(): Record<string, unknown> {
+  return z.toJSONSchema(eventSchema, { io: 'input' });
+}
+
+/** Throws `InvalidInput`. */
+export function parseEvent(value: unknown, firstSeenAt: Date): OrderEvent {
+  const event = parseInput(eventSchema, value);
+  if (event.type === 'order.shipped') event.shipment ??= {};
+  if (event.type === 'order.cancelled') event.cancellation ??= {};
+  return Object.assign(event, { occurredAt: event.occurredAt ?? firstSeenAt.toISOString() });
+}
+
+/** Reads a message from the broker. An invalid one comes back with the reason and whatever could be read of it. */
+export function readEvent(bytes: Buffer, firstSeenAt: Date): ReadEvent {
+  if (bytes.length > MAX_BYTES) return { valid: false, id: invalidId(bytes), error: 'The message is over 4 MiB' };
+  let value: unknown;
+  try {
+    value = readJson(bytes);
+    const event = parseEvent(value, firstSeenAt);
+    return { valid: true, id: notificationId(event), event };
+  } catch (error) {
+    const reason = error instanceof InvalidInput ? error.message : `The message could not be read: ${error}`;
+    return { valid: false, error: reason, ...salvage(value, bytes) };
+  }
+}
+
+const parcelKey = record('lenient', { shipment: optional(record('lenient', parcelKeyFields)) });
+const eventType = z.enum(eventTypes);
+
+function salvage(
+  value: unknown,
+  bytes: Buffer,
+): { id: string; orderId?: string; type?: EventType; recipient?: string } {
+  const event = isRecord(value) ? value : {};
+  const order = isRecord(event.order) ? event.order : {};
+  const type = eventType.safeParse(event.type).data;
+  const id = orderId.safeParse(order.id).data;
+  const parcel = type === 'order.shipped' ? parcelKey.safeParse(event).data : {};
+  return {
+    id: type && id && parcel ? notificationId({ type, order: { id }, ...parcel }) : invalidId(bytes),
+    orderId: id,
+    type,
+    recipient: isRecord(order.customer) ? emailAddress.safeParse(order.customer.email).data : undefined,
+  };
+}

@@ -1,0 +1,130 @@
+import { z } from 'zod';
+import { emailAddress } from './address.ts';
+import { amount, identifier, list, type Mode, metadata, optional, price, quantity, record, text } from './fields.ts';
+import { decimalsOf, sumOf } from './money.ts';
+import { exampleCancellation, exampleOrder, exampleShipment } from './samples.ts';
+import { isAbsent } from './text.ts';
+
+export interface Item {
+  isbn?: string;
+  title: string;
+  quantity: number;
+  unitPrice: number;
+  total?: number;
+  metadata?: Record<string, unknown>;
+}
+
+export interface OrderRequest {
+  id?: string;
+  customer: { email: string; name?: string; locale?: string };
+  currency: string;
+  items: Item[];
+  adjustments?: { label: string; amount: number; included?: boolean }[];
+  total: number;
+  reference?: string;
+  shippingAddress?: string[];
+  metadata?: Record<string, unknown>;
+}
+
+export interface Order extends OrderRequest {
+  id: string;
+}
+
+export interface Shipment {
+  id?: string;
+  carrier?: string;
+  trackingNumber?: string;
+  trackingUrl?: string;
+  items?: { title: string; quantity: number }[];
+  metadata?: Record<string, unknown>;
+}
+
+export interface Cancellation {
+  reason?: string;
+}
+
+export const orderId = identifier(
+  z
+    .string()
+    .regex(/^[ -~]{1,100}$/, 'must be 1 to 100 printable ASCII characters')
+    .refine((id) => id !== '.' && id !== '..', 'must not be "." or "..", which a URL cannot hold'),
+).describe("The shop's own id: 1 to 100 printable ASCII characters, or an integer, which is read as its digits.");
+
+const currency = text
+  .trim()
+  .toUpperCase()
+  .refine((code) => decimalsOf(code) !== undefined, 'must be an ISO 4217 code, such as EUR')
+  .describe('An ISO 4217 code, in any letter case. Every amount is an integer in its minor unit.');
+
+const addressLines = list(text.nullable())
+  .transform((lines) => lines.filter((line): line is string => !isAbsent(line)))
+  .describe('The lines of the address, as they are printed. Empty ones are dropped.');
+
+export function orderSchema(mode: Mode, id: z.ZodType<string | undefined>): z.ZodType<OrderRequest> {
+  const customer = record(mode, {
+    email: emailAddress,
+    name: optional(text),
+    locale: optional(text).describe('The language of the mail, such as tr or tr-TR. An unknown one gets English.'),
+  });
+  const item = record(mode, {
+    isbn: optional(text),
+    title: text,
+    quantity,
+    unitPrice: price('unitPrice').describe('In the minor unit: 1299 is 12.99 EUR, or 1,299 JPY.'),
+    total: optional(price('total')).describe('Replaces quantity × unitPrice.'),
+    metadata: optional(metadata),
+  });
+  const adjustment = record(mode, {
+    label: text,
+    amount: amount('amount').describe('Negative for a discount.'),
+    included: optional(z.boolean('must be true or false')).describe('Already in the prices: shown, and not added.'),
+  });
+  return record(mode, {
+    id,
+    customer,
+    currency,
+    items: list(item, 1),
+    adjustments: optional(list(adjustment)).describe('Shipping, tax, fees and discounts.'),
+    total: optional(price('total')).describe('If given, it must equal the sum of the items and the adjustments.'),
+    reference: optional(text).describe('The order number that the customer sees. Without it, the mail shows the id.'),
+    shippingAddress: optional(addressLines),
+    metadata: optional(metadata),
+  }).transform((order, context) => {
+    const sum = sumOf(order);
+    const message = faultOfTotal(sum, order.total);
+    if (message) context.addIssue({ code: 'custom', path: ['total'], message });
+    return Object.assign(order, { total: sum });
+  });
+}
+
+function faultOfTotal(sum: number, stated = sum): string | undefined {
+  if (Number.isNaN(sum)) return 'the items and adjustments add up to a number too large to be exact';
+  if (sum < 0) return `the items and adjustments add up to ${sum}, and a total must not be negative`;
+  if (stated === sum) return undefined;
+  return `total is ${stated}, but the items and adjustments add up to ${sum}; tax that the prices contain needs "included": true`;
+}
+
+/** The fields that tell one parcel of an order from another. */
+export const parcelKeyFields = {
+  id: optional(identifier(text)).describe("The shop's id for the parcel. Without it, trackingNumber identifies it."),
+  trackingNumber: optional(text.trim()),
+};
+
+export function shipmentSchema(mode: Mode): z.ZodType<Shipment> {
+  return record(mode, {
+    ...parcelKeyFields,
+    carrier: optional(text),
+    trackingUrl: optional(text).describe('Linked in the mail if it is http or https.'),
+    items: optional(list(record(mode, { title: text, quantity }))).describe('What is in this parcel.'),
+    metadata: optional(metadata),
+  });
+}
+
+export function cancellationSchema(mode: Mode): z.ZodType<Cancellation> {
+  return record(mode, { reason: optional(text).describe('Shown to the customer.') });
+}
+
+// zod leaves `examples` out of the input schema of anything that transforms, but keeps OpenAPI's `example`.
+export const orderRequest = orderSchema('strict', optional(orderId)).meta({ example: exampleOrder });
+export const shipmentRequest = shipmentSchema('strict').meta({ example: exampleShipment });
+export const cancellationRequest = cancellationSchema('strict').meta({ example: exampleCancellation });
