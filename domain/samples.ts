@@ -26,3 +26,24 @@ export const exampleShipment = {
 };
 
 export const exampleCancellation = { reason: 'The title is out of print.' };
+
+export function exampleEvent<Type extends string>(type: Type, locale = 'en'): ExampleEvent<Type> {
+  return {
+    version: 1,
+    type,
+    occurredAt: '2027-01-02T12:00:00.000Z',
+    order: { ...exampleOrder, customer: { ...exampleOrder.customer, locale } },
+    ...(type === 'order.shipped' && { shipment: exampleShipment }),
+    ...(type === 'order.cancelled' && { cancellation: exampleCancellation }),
+  };
+}
+
+// An OrderEvent. That type cannot be named here, because the schemas import these examples.
+interface ExampleEvent<Type> {
+  version: 1;
+  type: Type;
+  occurredAt: string;
+  order: typeof exampleOrder;
+  shipment?: typeof exampleShipment;
+  cancellation?: typeof exampleCancellation;
+}

@@ -1,0 +1,72 @@
+import { basename } from 'node:path';
+import { isRecord } from '../domain/text.ts';
+import { lineAt, TemplateError, type TemplateFile } from './template-files.ts';
+
+export const FALLBACK_LOCALE = 'en';
+export const PLACEHOLDER = /\{(\w+)\}/g;
+const PLACEHOLDERS = ['name', 'reference', 'shop'];
+
+export type Texts = Map<string, string>;
+
+/** Each locale's texts by its lower-case tag. What a file leaves out comes from its language, and then from English. */
+export function readLocales(files: TemplateFile[]): Map<string, Texts> {
+  const written = files.filter(({ name }) => name.endsWith('.json')).map(readLocale);
+  const entriesOf = (tag: string): [string, string][] =>
+    written.filter((locale) => locale.tag === tag).flatMap((locale) => locale.entries);
+  return new Map(written.map(({ tag }) => [tag, new Map(fallbacksOf(tag).reverse().flatMap(entriesOf))]));
+}
+
+/** The tags that may stand in for a locale as a shop writes it, best first: `pt_BR` gives pt-br, pt, en. */
+export function fallbacksOf(locale: string): string[] {
+  const parts = locale
+    .trim()
+    .toLowerCase()
+    .split(/[^a-z0-9]/, 3);
+  return [...parts.map((_, dropped) => parts.slice(0, parts.length - dropped).join('-')), FALLBACK_LOCALE];
+}
+
+function readLocale({ name, path, source }: TemplateFile): { tag: string; entries: [string, string][] } {
+  const tag = basename(name, '.json').toLowerCase().replaceAll('_', '-');
+  if (!/^[a-z]{2,3}(-[a-z]{4})?(-[a-z]{2}|-\d{3})?$/.test(tag)) {
+    throw new TemplateError(path, undefined, 'must be named after its language, such as de.json or pt-BR.json');
+  }
+  const entries = Object.entries(parseTexts(path, source));
+  for (const [key, text] of entries) {
+    const fault = faultOf(text);
+    if (fault) throw new TemplateError(path, lineAt(source, source.indexOf(`"${key}"`)), `"${key}" ${fault}`);
+  }
+  return { tag, entries: entries as [string, string][] };
+}
+
+function parseTexts(path: string, source: string): Record<string, unknown> {
+  let texts: unknown;
+  try {
+    texts = JSON.parse(source);
+  } catch (error) {
+    const { message } = error as SyntaxError;
+    throw new TemplateError(path, lineOfSyntaxError(source), message.replace(/\s+/g, ' '));
+  }
+  if (!isRecord(texts)) throw new TemplateError(path, 1, 'must be a JSON object of texts');
+  return texts;
+}
+
+// V8 gives no position for some errors, but one that is not at the end of a prefix of the file lies within that prefix.
+function lineOfSyntaxError(source: string): number {
+  const lines = source.split('\n');
+  const broken = lines.findIndex((_, index) => {
+    const prefix = `${lines.slice(0, index + 1).join('\n')}\n`;
+    try {
+      JSON.parse(prefix);
+      return false;
+    } catch (error) {
+      return !new RegExp(`end of JSON|position ${prefix.length}\\b`).test((error as SyntaxError).message);
+    }
+  });
+  return broken < 0 ? lines.length : broken + 1;
+}
+
+function faultOf(text: unknown): string | undefined {
+  if (typeof text !== 'string') return 'must be a string';
+  const known = [...text.matchAll(PLACEHOLDER)].every(([, name = '']) => PLACEHOLDERS.includes(name));
+  return known && !text.includes('{{') ? undefined : `may hold only {${PLACEHOLDERS.join('}, {')}}`;
+}

@@ -1,0 +1,69 @@
+// What templates see. docs/templates.md lists the same.
+import type { OrderEvent } from '../domain/event.ts';
+import { lineTotal } from '../domain/money.ts';
+import type { Order } from '../domain/order.ts';
+
+export interface Look {
+  shopName: string;
+  logoUrl?: string;
+  /** `#rgb` or `#rrggbb`. */
+  color?: string;
+  footer?: string;
+  timeZone: string;
+  templatesDir?: string;
+}
+
+export interface Shop {
+  name: string;
+  logoUrl?: string;
+  color: string;
+  /** Black or white, whichever is easier to read on `color`. */
+  textOnColor: string;
+  footer?: string;
+}
+
+export interface View extends Omit<OrderEvent, 'version'> {
+  order: Order & { reference: string; subtotal: number };
+  locale: string;
+  shop: Shop;
+}
+
+const DEFAULT_COLOR = '#1f5c4d';
+
+export function shopOf({ shopName, logoUrl, color = DEFAULT_COLOR, footer }: Look): Shop {
+  // Above this luminance, black has the higher contrast ratio (WCAG 2).
+  const textOnColor = luminanceOf(color) > 0.179 ? '#000' : '#fff';
+  return { name: shopName, logoUrl, color, textOnColor, footer };
+}
+
+function luminanceOf(color: string): number {
+  const hex = color.length === 4 ? color.replace(/\w/g, '$&$&') : color;
+  const linear = (at: number): number => (Number.parseInt(hex.slice(at, at + 2), 16) / 255) ** 2.2;
+  return 0.2126 * linear(1) + 0.7152 * linear(3) + 0.0722 * linear(5);
+}
+
+export function viewOf(
+  { type, occurredAt, order, shipment, cancellation }: OrderEvent,
+  locale: string,
+  shop: Shop,
+): View {
+  const items = order.items.map((item) => Object.assign({}, item, { total: lineTotal(item) }));
+  const subtotal = items.reduce((sum, item) => sum + item.total, 0);
+  return {
+    type,
+    occurredAt,
+    order: Object.assign({}, order, { items, subtotal, reference: order.reference ?? order.id }),
+    shipment: shipment && { ...shipment, trackingUrl: webLink(shipment.trackingUrl) },
+    cancellation,
+    locale,
+    shop,
+  };
+}
+
+/** The address if it is http or https, and otherwise nothing. */
+export function webLink(address: unknown): string | undefined {
+  const text = String(address).trim();
+  if (!/^https?:\/\//i.test(text) || !URL.canParse(text)) return undefined;
+  // A space would end the link in the text part.
+  return text.replace(/\s/g, encodeURIComponent);
+}
