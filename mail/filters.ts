@@ -1,22 +1,19 @@
 // The Liquid filters that this service adds, or changes.
 import { type Context, Drop, type Liquid, toValue } from 'liquidjs';
 import { decimalsOf } from '../domain/money.ts';
-import { PLACEHOLDER, type Texts } from './locales.ts';
+import { PLACEHOLDER, placeholders, type Texts } from './locales.ts';
 import { type View, webLink } from './view.ts';
 
 interface Call {
   context: Context;
 }
 
-export interface Language {
-  locale: string;
-  texts: Texts;
-  timeZone: string;
-}
+const MINUTE = 60_000;
+const MAX_REMEMBERED = 256;
 
 export type Filters = Record<string, Parameters<Liquid['registerFilter']>[1]>;
 
-export function mailFilters({ locale, texts, timeZone }: Language): Filters {
+export function mailFilters(locale: string, timeZone: string, texts: Texts): Filters {
   return {
     t: translator(texts),
     money: moneyFormatter(locale),
@@ -26,46 +23,58 @@ export function mailFilters({ locale, texts, timeZone }: Language): Filters {
 }
 
 function translator(texts: Texts): (this: Call, key: string) => string {
+  // Fixed text at even indexes, and the names of placeholders between.
+  const pieces = new Map([...texts].map(([key, text]) => [key, text.split(PLACEHOLDER)]));
   return function (key) {
-    const text = texts.get(key);
-    if (text === undefined) throw new Error(`no locale has the text "${key}"`);
-    if (!text.includes('{')) return text;
-    const { order, shop } = this.context.environments as View;
-    return text.replace(PLACEHOLDER, (_, name) => {
-      if (name === 'shop') return shop.name;
-      return name === 'name' ? (order.customer.name ?? '') : order.reference;
-    });
+    const text = pieces.get(key);
+    if (!text) throw new Error(`no locale has the text "${key}"`);
+    const view = this.context.globals as View;
+    return text.reduce((filled, piece, index) => filled + (index % 2 ? placeholders[piece]?.(view) : piece));
   };
 }
 
 function moneyFormatter(locale: string): (this: Call, amount: unknown) => string {
-  const formats = new Map<string, Intl.NumberFormat>();
+  const formatterOf = remembering((currency: string) => {
+    const decimals = decimalsOf(currency);
+    const digits = { minimumFractionDigits: decimals, maximumFractionDigits: decimals };
+    const { format } = new Intl.NumberFormat(locale, { style: 'currency', currency, ...digits });
+    return remembering((amount: unknown) => {
+      if (!/^-?\d+$/.test(`${amount}`)) throw new Error("money takes a whole number in the currency's minor unit");
+      // Intl reads a decimal string exactly, where a division would round.
+      return format(`${amount}E-${decimals}` as Intl.StringNumericLiteral);
+    });
+  });
   return function (amount) {
     if (amount === undefined || amount === null) return '';
-    if (!/^-?\d+$/.test(`${amount}`)) throw new Error("money takes a whole number in the currency's minor unit");
-    const { currency } = (this.context.environments as View).order;
-    const decimals = decimalsOf(currency);
-    let format = formats.get(currency);
-    if (!format) {
-      const digits = { minimumFractionDigits: decimals, maximumFractionDigits: decimals };
-      format = new Intl.NumberFormat(locale, { style: 'currency', currency, ...digits });
-      formats.set(currency, format);
-    }
-    // Intl reads a decimal string exactly, where a division would round.
-    return format.format(`${amount}E-${decimals}` as Intl.StringNumericLiteral);
+    return formatterOf((this.context.globals as View).order.currency)(amount);
   };
 }
 
 function dateFormatter(locale: string, timeZone: string): (time: unknown) => string {
   const inZone = new Intl.DateTimeFormat(locale, { dateStyle: 'long', timeZone });
   const inUtc = new Intl.DateTimeFormat(locale, { dateStyle: 'long', timeZone: 'UTC' });
+  const dayOfMinute = remembering((minute: number) => inZone.format(minute * MINUTE));
   return (time) => {
     if (time === undefined || time === null) return '';
     const text = `${time}`;
     const [, day, offset] = /^(\d{4}-\d\d-\d\d)(?:[T ][\d:.]+ ?(Z|[+-][\d:]+)?)?$/.exec(text) ?? [];
     if (!day) throw new Error('local_date takes a date such as 2027-01-02 or 2027-01-02T12:00:00Z');
     // A date without an offset is the same day everywhere.
-    return offset ? inZone.format(Date.parse(text)) : inUtc.format(Date.parse(day));
+    return offset ? dayOfMinute(Math.floor(Date.parse(text) / MINUTE)) : inUtc.format(Date.parse(day));
+  };
+}
+
+/** Keeps a bounded number of results. Intl is slow, and both parts of a mail ask it the same. */
+function remembering<Key, Result>(compute: (key: Key) => Result): (key: Key) => Result {
+  const results = new Map<Key, Result>();
+  return (key) => {
+    let result = results.get(key);
+    if (result === undefined) {
+      if (results.size === MAX_REMEMBERED) results.clear();
+      result = compute(key);
+      results.set(key, result);
+    }
+    return result;
   };
 }
 

@@ -1,9 +1,17 @@
 import { Context, Liquid, LiquidError, Output, type Template, TypeGuards, toValueSync } from 'liquidjs';
 import { compile } from './compile.ts';
-import { escapeHtml, htmlFilters, type Language, mailFilters } from './filters.ts';
+import { escapeHtml, type Filters, htmlFilters } from './filters.ts';
+import type { Texts } from './locales.ts';
 import { TemplateError, type TemplateFile } from './template-files.ts';
 
 export type Format = 'html' | 'text';
+
+export interface Language {
+  locale: string;
+  timeZone: string;
+  texts: Texts;
+  filters: Filters;
+}
 
 const LINK_ATTRIBUTE = /(\b(?:href|src)\s*=\s*["']?\s*\{\{.*?)(-?\}\})/gis;
 
@@ -28,7 +36,7 @@ export function createLiquid(files: TemplateFile[], format: Format, language: La
     locale: language.locale,
     timezoneOffset: language.timeZone,
   });
-  const filters = { ...mailFilters(language), ...(format === 'html' && htmlFilters) };
+  const filters = { ...language.filters, ...(format === 'html' && htmlFilters) };
   for (const [name, filter] of Object.entries(filters)) liquid.registerFilter(name, filter);
   return liquid;
 }
@@ -62,12 +70,13 @@ export function checkTemplate(liquid: Liquid, name: string, { texts }: Language)
 /** The template as a function, which throws `TemplateError`. */
 export function loadTemplate(liquid: Liquid, name: string): (view: object) => string {
   const nodes = liquid.parseFileSync(name);
-  const interpreted = (view: object): string => locating(() => liquid.renderSync(nodes, view));
+  // As globals, the view also reaches the partials of `render`, which have a scope of their own.
+  const interpreted = (view: object): string => locating(() => liquid.renderSync(nodes, {}, { globals: view }));
   const compiled = compile(liquid, nodes);
   if (!compiled) return interpreted;
   return (view) => {
     try {
-      return compiled(new Context(view, liquid.options, { sync: true }, { liquid }));
+      return compiled(new Context(view, liquid.options, { sync: true, globals: view }, { liquid }));
     } catch {
       // liquidjs fails in the same way, and knows where.
       return interpreted(view);

@@ -1,10 +1,15 @@
 import { basename } from 'node:path';
 import { isRecord } from '../domain/text.ts';
 import { lineAt, TemplateError, type TemplateFile } from './template-files.ts';
+import type { View } from './view.ts';
 
 export const FALLBACK_LOCALE = 'en';
 export const PLACEHOLDER = /\{(\w+)\}/g;
-const PLACEHOLDERS = ['name', 'reference', 'shop'];
+export const placeholders: Record<string, (view: View) => string> = {
+  name: ({ order }) => order.customer.name ?? '',
+  reference: ({ order }) => order.reference,
+  shop: ({ shop }) => shop.name,
+};
 
 export type Texts = Map<string, string>;
 
@@ -67,6 +72,6 @@ function lineOfSyntaxError(source: string): number {
 
 function faultOf(text: unknown): string | undefined {
   if (typeof text !== 'string') return 'must be a string';
-  const known = [...text.matchAll(PLACEHOLDER)].every(([, name = '']) => PLACEHOLDERS.includes(name));
-  return known && !text.includes('{{') ? undefined : `may hold only {${PLACEHOLDERS.join('}, {')}}`;
+  const known = [...text.matchAll(PLACEHOLDER)].every(([, name = '']) => Object.hasOwn(placeholders, name));
+  return known && !text.includes('{{') ? undefined : `may hold only {${Object.keys(placeholders).join('}, {')}}`;
 }

@@ -1,7 +1,7 @@
 import { type EventType, eventTypes, type OrderEvent } from '../domain/event.ts';
 import { exampleEvent } from '../domain/samples.ts';
-import type { Language } from './filters.ts';
-import { checkTemplate, createLiquid, loadTemplate } from './liquid.ts';
+import { mailFilters } from './filters.ts';
+import { checkTemplate, createLiquid, type Language, loadTemplate } from './liquid.ts';
 import { FALLBACK_LOCALE, fallbacksOf, readLocales } from './locales.ts';
 import { readTemplateFiles, type TemplateFile } from './template-files.ts';
 import { type Look, type Shop, shopOf, viewOf } from './view.ts';
@@ -25,7 +25,8 @@ export function createRenderer(look: Look): Renderer {
   const renderers = new Map<string, Renderer>();
   for (const [tag, texts] of readLocales(files)) {
     const locale = new Intl.Locale(tag).toString();
-    renderers.set(tag, createLocalRenderer(files, { locale, texts, timeZone: look.timeZone }, shop));
+    const filters = mailFilters(locale, look.timeZone, texts);
+    renderers.set(tag, createLocalRenderer(files, { locale, timeZone: look.timeZone, texts, filters }, shop));
   }
   return (event) => {
     const wanted = event.order.customer.locale ?? FALLBACK_LOCALE;
