@@ -1,0 +1,108 @@
+import { chmodSync, existsSync, mkdirSync, mkdtempSync, readdirSync, realpathSync, rmSync, symlinkSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { basename, join } from 'node:path';
+import { run } from './daemon.ts';
+import { allOnPath, readIfExists, writeWhole } from './files.ts';
+import { lockFolder, lockHolder } from './pids.ts';
+
+export type Source = 'conda' | 'system';
+export type Program = 'postgresql' | 'rabbitmq-server';
+type Step = (command: string, args: string[], env?: NodeJS.ProcessEnv) => Promise<unknown>;
+
+export const isRoot = process.getuid?.() === 0;
+
+const CONDA_VERSIONS: Record<Program, string> = { postgresql: '18', 'rabbitmq-server': '4.2' };
+
+function cacheFolder(): string {
+  // Root's Postgres runs as another user, who may not enter root's home.
+  const base = process.env.XDG_CACHE_HOME || (isRoot ? '/var/cache' : join(homedir(), '.cache'));
+  return join(base, 'bookstore-notifications');
+}
+
+function linkOf(program: Program, source: Source): string {
+  return join(cacheFolder(), source === 'conda' ? `conda-${program}-${CONDA_VERSIONS[program]}` : `apt-${program}`);
+}
+
+/** Where a finished install lies. */
+export function installed(program: Program, source: Source): string | undefined {
+  const link = linkOf(program, source);
+  return existsSync(link) ? realpathSync(link) : undefined;
+}
+
+export function canInstall(source: Source): boolean {
+  return allOnPath(source === 'conda' ? 'micromamba' : 'apt-get').length > 0;
+}
+
+async function fromConda(program: Program, prefix: string, scratch: string, step: Step): Promise<void> {
+  const spec = `${program}=${CONDA_VERSIONS[program]}`;
+  const args = ['create', '--yes', '--quiet', '--override-channels', '-c', 'conda-forge', '-r', scratch, '-p', prefix];
+  await step('micromamba', [...args, spec], { CONDA_PKGS_DIRS: join(scratch, 'pkgs') });
+
+  // The package writes its prefix here unquoted, which fails on a space. Every path it would give is set at start.
+  const defaults = join(prefix, 'lib/rabbitmq/sbin/rabbitmq-defaults');
+  const script = readIfExists(defaults);
+  if (script) writeWhole(defaults, script.replace(/^SYS_PREFIX=.*/m, 'SYS_PREFIX='), 0o755);
+}
+
+/** Unpacks the packages instead of installing them, which would start a server for the whole machine. */
+async function fromApt(program: Program, prefix: string, scratch: string, step: Step): Promise<void> {
+  const [lists, archives] = [join(scratch, 'lists'), join(scratch, 'archives')];
+  for (const folder of [lists, archives]) mkdirSync(join(folder, 'partial'), { recursive: true });
+  const settings = [`Dir::State::Lists=${lists}`, `Dir::Cache=${scratch}`, `Dir::Cache::Archives=${archives}`];
+  const options = [...settings, 'Debug::NoLocking=1'].flatMap((setting) => ['-o', setting]);
+  await step('apt-get', [...options, 'update']);
+  await step('apt-get', [...options, 'install', '--yes', '--download-only', '--no-install-recommends', program]);
+  for (const name of readdirSync(archives).filter((name) => name.endsWith('.deb'))) {
+    await step('dpkg-deb', ['--extract', join(archives, name), prefix]);
+  }
+}
+
+/** Removes what interrupted installs left. The age keeps it off a folder that is not locked yet. */
+function sweep(link: string, finished: () => string | undefined): void {
+  for (const name of readdirSync(cacheFolder())) {
+    const attempt = join(cacheFolder(), name);
+    const [owner, began] = name.split('@');
+    if (owner !== basename(link) || !began || Date.now() - Number.parseInt(began, 10) < 10 * 60_000) continue;
+    if (!lockHolder(attempt) && !finished()) rmSync(attempt, { recursive: true, force: true });
+  }
+}
+
+/**
+ * Installs into a folder of its own and links it into place when it is whole,
+ * so an interrupted install is never used and the first of two at once wins.
+ */
+export async function install(
+  program: Program,
+  source: Source,
+  report: (line: string) => void,
+  signal?: AbortSignal,
+): Promise<void> {
+  const link = linkOf(program, source);
+  const origin = source === 'conda' ? `${CONDA_VERSIONS[program]} from conda-forge` : "from this system's packages";
+  report(`Installing ${program} ${origin} into ${cacheFolder()} (once; nothing is started system-wide)`);
+  if (mkdirSync(cacheFolder(), { recursive: true })) chmodSync(cacheFolder(), 0o755);
+  sweep(link, () => installed(program, source));
+
+  const attempt = mkdtempSync(`${link}@${Date.now()}-`);
+  chmodSync(attempt, 0o755);
+  const unlock = lockFolder(attempt);
+  const [prefix, scratch] = [join(attempt, 'root'), join(attempt, 'scratch')];
+  const step: Step = (command, args, env) =>
+    run('sh', ['-c', 'umask 022 && exec "$@"', 'sh', command, ...args], { env: { ...process.env, ...env }, signal });
+  const began = Date.now();
+  const ticker = setInterval(() => report(`  still installing, ${Math.round((Date.now() - began) / 1000)} s`), 10_000);
+  try {
+    await (source === 'conda' ? fromConda : fromApt)(program, prefix, scratch, step);
+    rmSync(scratch, { recursive: true, force: true });
+    if (!existsSync(link)) rmSync(link, { force: true });
+    symlinkSync(prefix, link);
+    unlock();
+  } catch (error) {
+    rmSync(attempt, { recursive: true, force: true, maxRetries: 5 });
+    signal?.throwIfAborted();
+    if (installed(program, source)) return;
+    throw new Error(`Could not install ${program} ${origin}. ${(error as Error).message}`);
+  } finally {
+    clearInterval(ticker);
+  }
+}
