@@ -11,7 +11,9 @@ type Step = (command: string, args: string[], env?: NodeJS.ProcessEnv) => Promis
 
 export const isRoot = process.getuid?.() === 0;
 
-const CONDA_VERSIONS: Record<Program, string> = { postgresql: '18', 'rabbitmq-server': '4.2' };
+// The last two are for the libraries that the benchmarks compare with.
+const CONDA_VERSIONS = { postgresql: '18', 'rabbitmq-server': '4.2', nodejs: '24', 'redis-server': '8' };
+type Package = keyof typeof CONDA_VERSIONS;
 
 function cacheFolder(): string {
   // Root's Postgres runs as another user, who may not enter root's home.
@@ -19,12 +21,12 @@ function cacheFolder(): string {
   return join(base, 'bookstore-notifications');
 }
 
-function linkOf(program: Program, source: Source): string {
+function linkOf(program: Package, source: Source): string {
   return join(cacheFolder(), source === 'conda' ? `conda-${program}-${CONDA_VERSIONS[program]}` : `apt-${program}`);
 }
 
 /** Where a finished install lies. */
-export function installed(program: Program, source: Source): string | undefined {
+export function installed(program: Package, source: Source): string | undefined {
   const link = linkOf(program, source);
   return existsSync(link) ? realpathSync(link) : undefined;
 }
@@ -33,7 +35,7 @@ export function canInstall(source: Source): boolean {
   return allOnPath(source === 'conda' ? 'micromamba' : 'apt-get').length > 0;
 }
 
-async function fromConda(program: Program, prefix: string, scratch: string, step: Step): Promise<void> {
+async function fromConda(program: Package, prefix: string, scratch: string, step: Step): Promise<void> {
   const spec = `${program}=${CONDA_VERSIONS[program]}`;
   const args = ['create', '--yes', '--quiet', '--override-channels', '-c', 'conda-forge', '-r', scratch, '-p', prefix];
   await step('micromamba', [...args, spec], { CONDA_PKGS_DIRS: join(scratch, 'pkgs') });
@@ -45,7 +47,7 @@ async function fromConda(program: Program, prefix: string, scratch: string, step
 }
 
 /** Unpacks the packages instead of installing them, which would start a server for the whole machine. */
-async function fromApt(program: Program, prefix: string, scratch: string, step: Step): Promise<void> {
+async function fromApt(program: Package, prefix: string, scratch: string, step: Step): Promise<void> {
   const [lists, archives] = [join(scratch, 'lists'), join(scratch, 'archives')];
   for (const folder of [lists, archives]) mkdirSync(join(folder, 'partial'), { recursive: true });
   const settings = [`Dir::State::Lists=${lists}`, `Dir::Cache=${scratch}`, `Dir::Cache::Archives=${archives}`];
@@ -72,7 +74,7 @@ function sweep(link: string, finished: () => string | undefined): void {
  * so an interrupted install is never used and the first of two at once wins.
  */
 export async function install(
-  program: Program,
+  program: Package,
   source: Source,
   report: (line: string) => void,
   signal?: AbortSignal,
