@@ -1,0 +1,86 @@
+const POLL_MS = 500;
+const byId = (id) => document.getElementById(id);
+const getJson = async (path) => (await fetch(path)).json();
+const clock = new Intl.DateTimeFormat(undefined, {
+  month: 'short',
+  day: 'numeric',
+  hour: 'numeric',
+  minute: '2-digit',
+});
+
+let newest = 0;
+let selected = 0;
+let refusals = 0;
+
+async function open(id) {
+  selected = id;
+  for (const row of byId('list').children) row.ariaCurrent = String(row.dataset.id === String(id));
+  const mail = await getJson(`mails/${id}`);
+  if (selected !== id) return;
+  for (const field of ['subject', 'from', 'to', 'notification', 'text', 'headers']) {
+    byId(field).textContent = mail[field] ?? '';
+  }
+  byId('html').src = `mails/${id}/html`;
+  byId('download').href = `mails/${id}/raw`;
+  byId('empty').hidden = true;
+  byId('mail').hidden = false;
+}
+
+function rowOf({ id, to, subject, receivedAt }) {
+  const row = byId('row').content.firstElementChild.cloneNode(true);
+  row.dataset.id = id;
+  row.ariaCurrent = String(id === selected);
+  row.querySelector('strong').textContent = to;
+  row.querySelector('time').textContent = clock.format(new Date(receivedAt));
+  row.querySelector('span').textContent = subject;
+  row.addEventListener('click', () => open(id));
+  return row;
+}
+
+function showRefusals(left) {
+  refusals = left;
+  byId('refusing').textContent = left ? `The next ${left === 1 ? 'mail gets' : `${left} mails get`} a 550` : '';
+  byId('refuse').textContent = left ? 'Refuse one more' : 'Refuse the next mail';
+  byId('accept').hidden = !left;
+}
+
+async function refuse(left) {
+  showRefusals(left);
+  await fetch('refusals', {
+    method: 'PUT',
+    headers: { 'content-type': 'application/json' },
+    body: JSON.stringify({ left }),
+  });
+}
+
+async function poll() {
+  try {
+    const { items, total, refusals: left } = await getJson('mails');
+    const shown = items.length < total ? `, the newest ${items.length} listed` : '';
+    byId('status').textContent = `${total} ${total === 1 ? 'mail' : 'mails'}${shown}`;
+    showRefusals(left);
+    if (total !== newest) {
+      // Whoever is reading an older mail is left to it.
+      const following = selected === newest;
+      newest = total;
+      byId('list').replaceChildren(...items.map(rowOf));
+      if (following && total) await open(total);
+    }
+  } catch {
+    byId('status').textContent = 'bookstore dev is not running';
+  }
+  setTimeout(poll, POLL_MS);
+}
+
+const tabs = document.querySelectorAll('[data-view]');
+for (const chosen of tabs) {
+  chosen.addEventListener('click', () => {
+    for (const tab of tabs) {
+      tab.ariaPressed = String(tab === chosen);
+      byId(tab.dataset.view).hidden = tab !== chosen;
+    }
+  });
+}
+byId('refuse').addEventListener('click', () => refuse(refusals + 1));
+byId('accept').addEventListener('click', () => refuse(0));
+poll();
