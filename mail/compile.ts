@@ -85,9 +85,11 @@ export function compile(liquid: Liquid, nodes: Template[]): Compiled | undefined
 
   function loop(node: ForTag): Compiled {
     const body = sequence(node.templates);
+    const otherwise = sequence(node.elseTemplates);
     return (context) => {
       const members = toValueSync(evalToken(node.collection, context));
-      if (!Array.isArray(members) || members.length === 0) return interpret(node, context);
+      if (!Array.isArray(members)) return members === undefined ? otherwise(context) : interpret(node, context);
+      if (members.length === 0) return otherwise(context);
       const scope = Object.create(null);
       let output = '';
       context.push(scope);

@@ -1,0 +1,130 @@
+import { createHash, generateKeyPairSync, verify } from 'node:crypto';
+import fc from 'fast-check';
+import PostalMime from 'postal-mime';
+import { expect, test } from 'vitest';
+import { parseEvent } from '../../domain/event.ts';
+import { notificationId } from '../../domain/id.ts';
+import { createComposer } from '../../mail/compose.ts';
+import { messageIdOf, parseMailbox } from '../../mail/mailbox.ts';
+import { createRenderer } from '../../mail/render.ts';
+import { anyEvent, SEEDED } from './any-order.ts';
+
+const from = { name: 'Köşe, "Books"', address: 'orders@bücher.example' };
+const to = { name: 'Ada', address: 'ada@example.com' };
+const mail = { subject: 'Hello', text: 'Hello\n', html: '<p>Hello</p>' };
+const date = new Date('2027-01-02T12:00:00Z');
+
+const ENTITIES = { '&amp;': '&', '&lt;': '<', '&gt;': '>', '&quot;': '"', '&#39;': "'" };
+const shownBy = (html) => html.replace(/<[^>]*>/g, '').replace(/&[#\w]+;/g, (entity) => ENTITIES[entity] ?? entity);
+const unixLines = (text) => text.replace(/\r+\n/g, '\n');
+const oneLine = (text) => text.replace(/[\s\p{Cc}]+/gu, ' ');
+
+test.each([
+  ['en', 'Total'],
+  ['tr', 'Toplam'],
+  ['vi', 'Tổng cộng'],
+])('any accepted event comes back whole from a MIME parser, in %s', async (locale, totalLabel) => {
+  const render = createRenderer({ shopName: 'Corner Books', timeZone: 'UTC' });
+  const compose = createComposer({ from });
+  const property = fc.asyncProperty(anyEvent, async (sent) => {
+    const event = parseEvent(sent, date);
+    const { order, shipment } = event;
+    const { email: address, name = '' } = Object.assign(order.customer, { locale });
+    const id = notificationId(event);
+    const { raw, envelope } = await compose(render(event), { name, address }, id, date);
+    const parsed = await PostalMime.parse(raw);
+
+    expect(
+      raw
+        .toString('latin1')
+        .split('\r\n')
+        .filter((line) => line.length > 998 || /[\r\n\0]/.test(line)),
+    ).toEqual([]);
+    expect(parsed.headers.map(({ key }) => key).join(' ')).toBe(
+      'date message-id x-notification-id to subject from auto-submitted mime-version content-type',
+    );
+    expect(envelope.to).toBe(address.replace('bücher', 'xn--bcher-kva'));
+    expect(parsed.to.map((mailbox) => [oneLine(mailbox.name), mailbox.address])).toEqual([
+      [oneLine(name), envelope.to],
+    ]);
+    expect(oneLine(parsed.subject)).toContain(oneLine(order.reference ?? order.id).trim());
+
+    const items = shipment?.items?.length ? shipment.items : order.items;
+    for (const part of [parsed.text, shownBy(parsed.html)].map(unixLines)) {
+      for (const text of [name, ...items.map(({ title }) => title)]) expect(part).toContain(unixLines(text));
+      if (shipment) continue;
+      const total = part.slice(part.lastIndexOf(totalLabel)).split('\n')[0];
+      expect(Number(total.replace(/\D/g, ''))).toBe(order.total);
+    }
+  });
+  await fc.assert(property, SEEDED);
+});
+
+test('the headers name the sender, the reply address and the notification', async () => {
+  const replyTo = { name: '', address: 'help@example.com' };
+  const { raw, envelope } = await createComposer({ from, replyTo })(mail, to, '1:order.confirmed', date);
+  const parsed = await PostalMime.parse(raw);
+
+  expect(envelope).toEqual({ from: 'orders@xn--bcher-kva.example', to: to.address });
+  expect(parsed).toMatchObject({
+    from: { name: from.name, address: envelope.from },
+    replyTo: [replyTo],
+    date: date.toISOString(),
+    messageId: messageIdOf('1:order.confirmed', from.address),
+  });
+  expect(parsed.messageId).toMatch(/^<\w+@xn--bcher-kva\.example>$/);
+  expect(parsed.messageId).not.toBe(messageIdOf('1:order.confirmed~1', from.address));
+});
+
+test('the idempotency key changes with the notification and the recipient, but not with the template', async () => {
+  const compose = createComposer({ from, idempotencyHeader: 'Resend-Idempotency-Key' });
+  const keyOf = async (...parts) => /^Resend-Idempotency-Key: (\w+)/m.exec(`${(await compose(...parts, date)).raw}`)[1];
+  const key = await keyOf(mail, to, 'a');
+
+  expect(await keyOf({ ...mail, text: 'Other' }, to, 'a')).toBe(key);
+  expect(await keyOf(mail, to, 'a~1')).not.toBe(key);
+  expect(await keyOf(mail, { ...to, address: 'eve@example.com' }, 'a')).not.toBe(key);
+});
+
+test('a DKIM signature verifies, and signing again gives the same bytes', async () => {
+  const keys = generateKeyPairSync('rsa', { modulusLength: 1024 });
+  const privateKey = keys.privateKey.export({ type: 'pkcs8', format: 'pem' });
+  const sender = { from, dkim: { domainName: 'example.com', keySelector: 's1', privateKey } };
+  const { raw } = await createComposer(sender)(mail, to, 'a', date);
+  expect((await createComposer(sender)(mail, to, 'a', date)).raw).toEqual(raw);
+
+  const { headers } = await PostalMime.parse(raw);
+  const relaxed = (name) => `${name}:${headers.find(({ key }) => key === name).value.replace(/\s+/g, ' ')}`;
+  const signature = relaxed('dkim-signature');
+  const tag = (name) => new RegExp(`; ${name}=([^;]+)`).exec(signature)[1].replaceAll(' ', '');
+  const signed = [...tag('h').split(':').map(relaxed), signature.replace(/(; b=).*/, '$1')].join('\r\n');
+  const body = raw.subarray(raw.indexOf('\r\n\r\n') + 4);
+
+  expect(tag('bh')).toBe(createHash('sha256').update(body).digest('base64'));
+  expect(verify('sha256', Buffer.from(signed), keys.publicKey, Buffer.from(tag('b'), 'base64'))).toBe(true);
+});
+
+test('a DKIM key that cannot sign is refused at once', () => {
+  const privateKey = generateKeyPairSync('ed25519').privateKey.export({ type: 'pkcs8', format: 'pem' });
+  expect(() => createComposer({ from, dkim: { domainName: 'a.example', keySelector: 's', privateKey } })).toThrow(
+    'RSA',
+  );
+});
+
+test.each([
+  [' a@example.com ', ''],
+  ['<a@example.com>', ''],
+  ['Köşe Kitabevi <a@example.com>', 'Köşe Kitabevi'],
+  ['Books, Inc.<a@example.com>', 'Books, Inc.'],
+  ['"The \\"Best\\" <Books>" <a@example.com>', 'The "Best" <Books>'],
+])('the mailbox %j is read', (text, name) => {
+  expect(parseMailbox(text)).toEqual({ name, address: 'a@example.com' });
+});
+
+test.each([
+  '',
+  'Books',
+  'Books a@example.com',
+  'a@example.com, B <b@example.com>',
+  'A <a@example.com>, B <b@example.com>',
+])('%j is not a mailbox', (text) => expect(parseMailbox(text)).toBeUndefined());

@@ -1,0 +1,165 @@
+import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { eventTypes } from '../../domain/event.ts';
+import { exampleEvent } from '../../domain/samples.ts';
+import { createRenderer, TemplateError } from '../../mail/render.ts';
+import { builtInTemplatesDir } from '../../mail/template-files.ts';
+import { codeBlocks } from '../shop-docs.ts';
+
+const look = { shopName: 'Corner Books', timeZone: 'UTC' };
+const render = createRenderer(look);
+const confirmed = exampleEvent('order.confirmed');
+const withOrder = (changes, event = confirmed) => ({ ...event, order: { ...event.order, ...changes } });
+
+function rendererWith(files) {
+  const templatesDir = mkdtempSync(join(tmpdir(), 'templates-'));
+  onTestFinished(() => rmSync(templatesDir, { recursive: true }));
+  mkdirSync(join(templatesDir, 'locales'));
+  for (const [name, content] of Object.entries(files)) writeFileSync(join(templatesDir, name), content);
+  return createRenderer({ ...look, templatesDir });
+}
+
+describe('the built-in mails', () => {
+  test.each([
+    ['en', 'HUF', 499000, 'HUF\u00a04,990.00'],
+    ['en', 'KWD', 1250, 'KWD\u00a01.250'],
+    ['en', 'JPY', 1200, '¥1,200'],
+    ['en', 'USD', 5, '$0.05'],
+    ['en', 'EUR', Number.MAX_SAFE_INTEGER, '€90,071,992,547,409.91'],
+    ['tr', 'TRY', 123456, '₺1.234,56'],
+    ['vi', 'VND', 250000, '250.000\u00a0₫'],
+  ])('in %s show %s %d as %s', (locale, currency, total, shown) => {
+    const { text, html } = render(withOrder({ currency, total }, exampleEvent('order.confirmed', locale)));
+    expect(text).toContain(`: ${shown}\n`);
+    expect(html).toContain(`<b>${shown}</b>`);
+  });
+
+  test.each([
+    ['tr-TR', 'tr'],
+    ['TR_tr.UTF-8', 'tr'],
+    ['vi', 'vi'],
+    ['tri', 'en'],
+    ['__proto__', 'en'],
+  ])('for the locale %s are in %s', (locale, language) => {
+    expect(render(exampleEvent('order.confirmed', locale)).html).toContain(`<html lang="${language}">`);
+  });
+
+  test('have every text in every language', () => {
+    const keysOf = (tag) => Object.keys(JSON.parse(readFileSync(`${builtInTemplatesDir}/locales/${tag}.json`, 'utf8')));
+    for (const tag of ['tr', 'vi']) expect(keysOf(tag)).toEqual(keysOf('en'));
+  });
+
+  test("show the day in the shop's time zone", () => {
+    const late = { ...exampleEvent('order.confirmed', 'tr'), occurredAt: '2027-01-02T21:00:00.000Z' };
+    expect(render(late).text).toContain('2 Ocak 2027');
+    expect(createRenderer({ ...look, timeZone: 'Europe/Istanbul' })(late).text).toContain('3 Ocak 2027');
+  });
+
+  test.each(eventTypes)('say as much in text as in HTML, and load nothing: %s', (type) => {
+    const { text, html } = render(exampleEvent(type));
+    const shown = html.replace(/<style>.*<\/style>|<[^>]*>|&[#\w]+;/g, ' ');
+    expect(shown.match(/[\p{L}\d]+/gu).filter((word) => !text.includes(word))).toEqual([]);
+    expect(html).not.toMatch(/src=|url\(|<link|<script/);
+  });
+
+  test('link to a parcel only over http or https', () => {
+    const tracked = (trackingUrl) => render({ ...exampleEvent('order.shipped'), shipment: { trackingUrl } });
+    expect(tracked('https://a.example/?a=1&b="2 3"').html).toContain(
+      'href="https://a.example/?a=1&amp;b=&quot;2%203&quot;"',
+    );
+    for (const url of ['javascript:alert(1)', '//a.example', 'https://'])
+      expect(tracked(url)).toEqual(tracked(undefined));
+  });
+
+  test("take the shop's name, logo, colour and footer", () => {
+    const own = { shopName: 'A & B', logoUrl: 'https://a.example/l.png', color: '#fc3', footer: '<One>\nTwo' };
+    const { text, html } = createRenderer({ ...look, ...own })(exampleEvent('order.shipped'));
+    expect(text).toMatch(/A & B\n<One>\nTwo\n$/);
+    expect(html).toContain('<img src="https://a.example/l.png" alt="A &amp; B"');
+    expect(html).toMatch(/background:#fc3;.*\n<a [^>]*color:#000/);
+    expect(html).toContain('&lt;One&gt;<br>Two');
+  });
+});
+
+describe("a shop's templates", () => {
+  test('replace single files, and read the same when saved on Windows', () => {
+    const files = { 'footer.text.liquid': 'Bye\n{{ shop.name }}\n', 'locales/tr.json': '{\n"total": "Tutar"\n}' };
+    const windows = Object.entries(files).map(([name, text]) => [name, `\ufeff${text.replaceAll('\n', '\r\n')}`]);
+    const event = exampleEvent('order.confirmed', 'tr');
+    const mail = rendererWith(Object.fromEntries(windows))(event);
+
+    expect(mail).toEqual(rendererWith(files)(event));
+    expect(mail.text).toMatch(/Ara toplam.*Tutar: €104,87.*Bye\nCorner Books\n$/s);
+  });
+
+  test.each([
+    ['{{ m.text }}', '&lt;b&gt;\n&amp;amp;'],
+    ['{{ m.text | escape }}', '&lt;b&gt;\n&amp;amp;'],
+    ['{{ m.text | escape | newline_to_br }}', '&lt;b&gt;<br>&amp;amp;'],
+    ['{{ m.text | raw }}', '<b>\n&amp;'],
+    ['<a href="{{- m.script -}}">{{ m.script }}', '<a href="">javascript:x'],
+    ['<a href="mailto:{{ order.customer.email }}">', '<a href="mailto:ada@example.com">'],
+    ["{% render 'price', amount: m.credit %}", '-€2.50'],
+  ])('render %s as %j', (source, html) => {
+    const own = rendererWith({
+      'order.confirmed.html.liquid': `{% assign m = order.metadata %}${source}`,
+      'price.liquid': '{{ amount | money }}',
+    });
+    expect(own(withOrder({ metadata: { text: '<b>\n&amp;', script: 'javascript:x', credit: -250 } })).html).toBe(html);
+  });
+
+  test.each([
+    ['items.html.liquid', 'a\n{% if x %}\nb', /items\.html\.liquid:2: .*not closed/],
+    ['items.html.liquid', 'a\n\n{{ x | mony }}', /items\.html\.liquid:3: undefined filter: mony$/],
+    ['items.text.liquid', "{% if x %}\n{% include 'gone' %}{% endif %}", /items\.text\.liquid:2: .*no template gone/],
+    ['items.text.liquid', "{% if x %}\n{{ 'totl' | t }}{% endif %}", /items\.text\.liquid:2: .*"totl"/],
+    ['items.text.liquid', '\n{{ order.currency | money }}', /items\.text\.liquid:2: money takes/],
+    ['items.text.liquid', "{% include 'items.text' %}", /items\.text\.liquid:1: /],
+    ['items.text.liquid', Buffer.from('\ufeffa', 'utf16le'), /items\.text\.liquid: is not UTF-8/],
+    ['locales/de.json', '{\n"a": "b",\n"c": d\n}', /de\.json:3: /],
+    ['locales/de.json', '{\n"a": "b"\n"c": "d"\n}', /de\.json:3: /],
+    ['locales/de.json', '{\n"greeting": "Hallo {nmae}"}', /de\.json:2: "greeting" may hold only/],
+    ['locales/german.json', '{}', /german\.json: must be named/],
+  ])('are refused at start with the file and line: %s %#', (name, content, message) => {
+    const start = () => rendererWith({ [name]: content });
+    expect(start).toThrow(TemplateError);
+    expect(start).toThrow(message);
+  });
+
+  test('have to exist', () => {
+    expect(() => createRenderer({ ...look, templatesDir: join(tmpdir(), 'no-such-templates') })).toThrow(TemplateError);
+  });
+
+  test('name the line that fails for one order, and go on working for the next', () => {
+    const own = rendererWith({ 'address.text.liquid': '\n{{ order.metadata.credit | money }}' });
+    expect(() => own(withOrder({ metadata: { credit: 1.5 } }))).toThrow(/address\.text\.liquid:2: money takes/);
+    expect(own(withOrder({ metadata: { credit: 150 } })).text).toContain('€1.50');
+  });
+});
+
+describe('docs/templates.md', () => {
+  const page = new URL('../../docs/templates.md', import.meta.url);
+
+  test('adds a download link', () => {
+    const own = rendererWith({ 'address.html.liquid': codeBlocks(page, 'liquid')[0] });
+    const { html } = own(withOrder({ metadata: { downloadUrl: 'https://shop.example/d/9f2', expires: '2027-02-01' } }));
+    expect(html).toContain('<a href="https://shop.example/d/9f2">Download your books</a> until February 1, 2027.');
+  });
+
+  test('adds a language and a region', () => {
+    const own = rendererWith({ 'locales/de.json': codeBlocks(page, 'json')[0], 'locales/en-GB.json': '{}' });
+    const german = own(exampleEvent('order.confirmed', 'de_AT'));
+    expect(german.subject).toBe('Ihre Bestellung A-1042 bei Corner Books');
+    expect(german.text).toMatch(/2\. Januar 2027.*Subtotal.*Gesamt: 104,87\u00a0€/s);
+    expect(own(exampleEvent('order.confirmed', 'en_GB')).text).toContain('2 January 2027');
+  });
+
+  test('shows what the filters give', () => {
+    const rows = [...readFileSync(page, 'utf8').matchAll(/^\| `(\{\{.*?\}\})` \| `(.*?)`/gm)];
+    const own = rendererWith({ 'order.shipped.text.liquid': rows.map((row) => row[1].replace('\\', '')).join('\n') });
+    expect(rows).toHaveLength(4);
+    expect(own(exampleEvent('order.shipped')).text.split('\n')).toEqual(rows.map((row) => row[2]));
+  });
+});
