@@ -1,0 +1,97 @@
+import { recordOf } from '../../db/notifications/record.ts';
+import { causeGroup } from '../../domain/cause.ts';
+import { parseEvent } from '../../domain/event.ts';
+import { type Range, sampleOrder } from './orders.ts';
+import { query } from './stores.ts';
+import { newOrders } from './system.ts';
+
+/** How many orders to add, by the state of their confirmation. `queued` ones get their outbox row. */
+export type Seed = { sent?: number; queued?: number; dead?: number; inDoubt?: number };
+
+const REFUSALS = [
+  '550 5.1.1 Recipient address rejected: User unknown',
+  '552 5.2.2 Mailbox full',
+  '554 5.7.1 Message refused as spam',
+];
+
+// One real event with two items, in which each row replaces the order's number.
+const MODEL = 7_654_321;
+const modelEvent = parseEvent({ version: 1, type: 'order.confirmed', order: sampleOrder(MODEL, 2) }, new Date());
+const modelText = recordOf('', modelEvent).event.replace(modelEvent.order.reference ?? '', `A-${MODEL}`);
+
+/** Rows for orders `$1` to `$2`, spread over the last 300 days so that the default retention removes none. */
+const ROWS = `(
+  select n, 'order-' || n as order_id, 'order-' || n || ':order.confirmed' as id,
+    'reader' || n || '@example.com' as recipient, 'A-' || n as reference, 'Your order A-' || n || ' is confirmed' as subject,
+    now() - interval '300 days' * (($2::int - n)::float8 / ($2::int - $1::int + 1)) as at
+  from generate_series($1::int, $2::int) n) seeded`;
+const EVENT = `replace($3, '${MODEL}', n::text)`;
+const DIGEST = `left(translate(encode(sha256(convert_to(${EVENT}, 'UTF8')), 'base64'), '+/', '-_'), 22)`;
+
+type Statement = [text: string, ...values: unknown[]];
+
+const everyOrder: Statement[] = [
+  [`insert into orders (id) select order_id from ${ROWS}`],
+  [
+    `insert into notifications (id, created_at, order_id, type, reference, recipient, recipient_key, fingerprint, event)
+     select id, at, order_id, 'order.confirmed', reference, recipient, recipient, left(md5(id), 22), ${EVENT} from ${ROWS}`,
+    modelText,
+  ],
+];
+
+function listed(state: string, reason: 'rejected' | 'in_doubt', errors: string[]): Statement[] {
+  const error = `[1 + n % ${errors.length}]`;
+  return [
+    [
+      `insert into unsent (id, created_at, occurred_at, due_at, revision, attempts, state, digest, subject, reason,
+         last_error, cause_group)
+       select id, at, at, at, 2, 1, '${state}', ${DIGEST}, subject, '${reason}', ($4::text[])${error}, ($5::text[])${error}
+       from ${ROWS}`,
+      modelText,
+      errors,
+      errors.map((text) => causeGroup(reason, text)),
+    ],
+    [
+      `insert into history (at, notification_id, action, detail) select at, id, '${state}', ($3::text[])${error} from ${ROWS}`,
+      errors,
+    ],
+  ];
+}
+
+const byState: Record<keyof Seed, Statement[]> = {
+  sent: [
+    [`insert into processed_ids (id) select id from ${ROWS}`],
+    [
+      `insert into receipts (id, sent_at, claimed_at, attempts, recipient, subject, smtp_response)
+       select id, at, at, 1, recipient, subject, '250 2.0.0 Ok: queued as ' || left(md5(id), 12) from ${ROWS}`,
+    ],
+  ],
+  queued: [
+    [`insert into unsent (id, created_at, occurred_at, digest) select id, at, at, ${DIGEST} from ${ROWS}`, modelText],
+    [`insert into outbox (notification_id) select id from ${ROWS}`],
+  ],
+  dead: listed('dead', 'rejected', REFUSALS),
+  inDoubt: listed('in_doubt', 'in_doubt', ['The connection closed before the reply to the final dot.']),
+};
+
+/**
+ * Fills a migrated database much faster than the API could, and returns the order numbers in each state. Order n has
+ * the id `order-n`, the reference `A-n` and the address `readern@example.com`. Repeating one over HTTP gives a 422.
+ */
+export async function seed(databaseUrl: string, counts: Seed): Promise<Partial<Record<keyof Seed, Range>>> {
+  const ranges: Partial<Record<keyof Seed, Range>> = {};
+  for (const [state, count] of Object.entries(counts) as [keyof Seed, number][]) {
+    const range = newOrders(count);
+    const statements = [...everyOrder, ...byState[state]];
+    await Promise.all(
+      statements.map(([text, ...values]) =>
+        query(databaseUrl, text, [range.first, range.first + count - 1, ...values]),
+      ),
+    );
+    ranges[state] = range;
+  }
+  // Leaves the database as autovacuum and the checkpointer would, so that neither runs into a measurement.
+  await query(databaseUrl, 'vacuum analyze');
+  await query(databaseUrl, 'checkpoint');
+  return ranges;
+}
