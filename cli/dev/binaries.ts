@@ -1,7 +1,7 @@
-import { existsSync, readdirSync, realpathSync } from 'node:fs';
+import { existsSync, realpathSync } from 'node:fs';
 import { delimiter, dirname, join } from 'node:path';
 import { run } from './daemon.ts';
-import { allOnPath } from './files.ts';
+import { allOnPath, list } from './files.ts';
 import { canInstall, install, installed, type Program, type Source } from './install.ts';
 
 export interface Binaries {
@@ -19,7 +19,6 @@ export interface FindOptions {
   signal?: AbortSignal;
 }
 
-const list = (folder: string): string[] => (existsSync(folder) ? readdirSync(folder) : []);
 const foldersOnPath = (program: string): string[] => allOnPath(program).map((file) => dirname(realpathSync(file)));
 
 function environment(prefix?: string): NodeJS.ProcessEnv {

@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { existsSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 
 export function readIfExists(file: string): string | undefined {
@@ -11,9 +11,13 @@ export function readIfExists(file: string): string | undefined {
   }
 }
 
+export function list(folder: string): string[] {
+  return existsSync(folder) ? readdirSync(folder) : [];
+}
+
 /** Writes a private file that is either whole or absent. */
-export function writeWhole(file: string, content: string | Buffer, mode = 0o600): void {
-  writeFileSync(`${file}.tmp`, content, { mode });
+export function writeWhole(file: string, content: string | Buffer): void {
+  writeFileSync(`${file}.tmp`, content, { mode: 0o600 });
   renameSync(`${file}.tmp`, file);
 }
 

@@ -2,7 +2,7 @@ import { chmodSync, existsSync, mkdirSync, mkdtempSync, readdirSync, realpathSyn
 import { homedir } from 'node:os';
 import { basename, join } from 'node:path';
 import { run } from './daemon.ts';
-import { allOnPath, readIfExists, writeWhole } from './files.ts';
+import { allOnPath, list, readIfExists, writeWhole } from './files.ts';
 import { lockFolder, lockHolder } from './pids.ts';
 
 export type Source = 'conda' | 'system';
@@ -35,15 +35,20 @@ export function canInstall(source: Source): boolean {
   return allOnPath(source === 'conda' ? 'micromamba' : 'apt-get').length > 0;
 }
 
+function patchScript(file: string, line: RegExp, replacement: string): void {
+  const script = readIfExists(file);
+  if (!script) return;
+  writeWhole(file, script.replace(line, replacement));
+  chmodSync(file, 0o755);
+}
+
 async function fromConda(program: Package, prefix: string, scratch: string, step: Step): Promise<void> {
   const spec = `${program}=${CONDA_VERSIONS[program]}`;
   const args = ['create', '--yes', '--quiet', '--override-channels', '-c', 'conda-forge', '-r', scratch, '-p', prefix];
   await step('micromamba', [...args, spec], { CONDA_PKGS_DIRS: join(scratch, 'pkgs') });
 
   // The package writes its prefix here unquoted, which fails on a space. Every path it would give is set at start.
-  const defaults = join(prefix, 'lib/rabbitmq/sbin/rabbitmq-defaults');
-  const script = readIfExists(defaults);
-  if (script) writeWhole(defaults, script.replace(/^SYS_PREFIX=.*/m, 'SYS_PREFIX='), 0o755);
+  patchScript(join(prefix, 'lib/rabbitmq/sbin/rabbitmq-defaults'), /^SYS_PREFIX=.*/m, 'SYS_PREFIX=');
 }
 
 /** Unpacks the packages instead of installing them, which would start a server for the whole machine. */
@@ -57,15 +62,21 @@ async function fromApt(program: Package, prefix: string, scratch: string, step: 
   for (const name of readdirSync(archives).filter((name) => name.endsWith('.deb'))) {
     await step('dpkg-deb', ['--extract', join(archives, name), prefix]);
   }
+
+  // Debian's launchers insist on /usr/lib/erlang.
+  const erlang = join(prefix, 'usr/lib/erlang');
+  for (const folder of ['.', ...list(erlang).filter((name) => name.startsWith('erts-'))]) {
+    patchScript(join(erlang, folder, 'bin/erl'), /ROOTDIR=\/usr\/lib\/erlang/g, 'ROOTDIR="$ERL_ROOTDIR"');
+  }
 }
 
 /** Removes what interrupted installs left. The age keeps it off a folder that is not locked yet. */
-function sweep(link: string, finished: () => string | undefined): void {
+function sweep(link: string): void {
   for (const name of readdirSync(cacheFolder())) {
     const attempt = join(cacheFolder(), name);
     const [owner, began] = name.split('@');
     if (owner !== basename(link) || !began || Date.now() - Number.parseInt(began, 10) < 10 * 60_000) continue;
-    if (!lockHolder(attempt) && !finished()) rmSync(attempt, { recursive: true, force: true });
+    if (!lockHolder(attempt) && !existsSync(link)) rmSync(attempt, { recursive: true, force: true });
   }
 }
 
@@ -83,7 +94,7 @@ export async function install(
   const origin = source === 'conda' ? `${CONDA_VERSIONS[program]} from conda-forge` : "from this system's packages";
   report(`Installing ${program} ${origin} into ${cacheFolder()} (once; nothing is started system-wide)`);
   if (mkdirSync(cacheFolder(), { recursive: true })) chmodSync(cacheFolder(), 0o755);
-  sweep(link, () => installed(program, source));
+  sweep(link);
 
   const attempt = mkdtempSync(`${link}@${Date.now()}-`);
   chmodSync(attempt, 0o755);
