@@ -1,0 +1,36 @@
+import type pg from 'pg';
+import { classifyError } from './errors.ts';
+import { latestMigration } from './migrate.ts';
+import { CONNECT_TIMEOUT_MS, type Database } from './pool.ts';
+
+const UNDEFINED_TABLE = '42P01';
+const schemaBehind = 'the database schema is behind this version: run `bookstore migrate`';
+
+const probe = {
+  name: 'check',
+  text: `select max(created_at) as migration, current_setting('transaction_read_only')::boolean as "readOnly"
+         from drizzle.__drizzle_migrations`,
+  query_timeout: CONNECT_TIMEOUT_MS,
+};
+
+/** Finds out whether Postgres can take our writes, and sets `db.health`. */
+export async function checkDatabase(db: Database): Promise<void> {
+  // One broken connection is no outage, so a failure is checked again on a new one.
+  let cause = await findFault(db.hotPool);
+  if (cause) {
+    db.dropConnections();
+    if (db.health.up) cause = await findFault(db.hotPool);
+    db.troubledAt = performance.now();
+  }
+  db.health = cause ? { up: false, cause } : { up: true };
+}
+
+async function findFault(pool: pg.Pool): Promise<string | undefined> {
+  try {
+    const [row] = (await pool.query<{ migration: string | null; readOnly: boolean }>(probe)).rows;
+    if (row?.readOnly) return 'the database is read-only';
+    return Number(row?.migration) < latestMigration ? schemaBehind : undefined;
+  } catch (error) {
+    return (error as pg.DatabaseError).code === UNDEFINED_TABLE ? schemaBehind : classifyError(error).message;
+  }
+}

@@ -1,0 +1,27 @@
+import { fileURLToPath } from 'node:url';
+import { readMigrationFiles } from 'drizzle-orm/migrator';
+import { drizzle } from 'drizzle-orm/node-postgres';
+import { migrate as applyMigrations } from 'drizzle-orm/node-postgres/migrator';
+import pg from 'pg';
+import { classifyError, driverError } from './errors.ts';
+import { CONNECT_TIMEOUT_MS } from './pool.ts';
+
+const config = { migrationsFolder: fileURLToPath(new URL('../migrations', import.meta.url)) };
+
+/** The time stamp of the newest migration that this version needs. */
+export const latestMigration: number = Math.max(...readMigrationFiles(config).map((file) => file.folderMillis));
+
+export async function migrate(url: string): Promise<void> {
+  const client = new pg.Client({ connectionString: url, connectionTimeoutMillis: CONNECT_TIMEOUT_MS });
+  client.on('error', () => {});
+  try {
+    await client.connect();
+    // Drizzle's migrator takes no lock. This one ends with the session.
+    await client.query(`select pg_advisory_lock(hashtext('bookstore migrate'))`);
+    await applyMigrations(drizzle(client), config);
+  } catch (error) {
+    throw classifyError(driverError(error));
+  } finally {
+    await client.end();
+  }
+}

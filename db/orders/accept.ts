@@ -1,0 +1,93 @@
+import { and, eq } from 'drizzle-orm';
+import { Refusal } from '../../domain/refusal.ts';
+import { groupCommit } from '../group-commit.ts';
+import type { EventRecord } from '../notifications/record.ts';
+import { INCOMING, incomingColumns, STORE_FRESH, storeEvents } from '../notifications/store.ts';
+import { addToOutbox } from '../outbox/add.ts';
+import type { Database } from '../pool.ts';
+import { idempotencyKeys, notifications } from '../schema.ts';
+import { byId, ofOrder } from '../sql.ts';
+
+export type NewOrder = {
+  confirmation: EventRecord;
+  key: string | undefined;
+  /** False if the service made the id, which then says nothing about whether this is a repeat. */
+  shopsOwnId: boolean;
+};
+
+/** With `outboxId`, the order was unknown until now. If its row is `leased`, publishing it is up to the caller. */
+export type Accepted =
+  | { orderId: string; outboxId: string; leased: boolean; createdAt: Date }
+  | { orderId: string; outboxId?: undefined; repeated: boolean };
+
+const insertNew = {
+  name: 'accept orders',
+  text: `
+    with incoming as (select i.*, ($11::text[])[n] as key from ${INCOMING}),
+    new_keys as (
+      insert into idempotency_keys (key, order_id)
+      select key, order_id from incoming
+      where key is not null and (select true from orders o where o.id = incoming.order_id) is null
+      order by key collate "C"
+      on conflict do nothing returning key),
+    new_orders as (
+      insert into orders (id)
+      select order_id from incoming where key is null or key in (select key from new_keys)
+      on conflict do nothing returning id),
+    fresh as (select * from incoming where (order_id in (select id from new_orders)) is true),
+    ${STORE_FRESH}
+    insert into outbox (notification_id, due_at) select id, now() + $12::int * interval '1 ms' from queued
+    returning id as "outboxId", notification_id as id, (extract(epoch from now()::timestamptz(3)) * 1000)::float8 as "createdAt"`,
+};
+
+/** Stores an order with its notification and its outbox row, or recognises a repeat. */
+export function createAccept(db: Database, leaseMs: () => number): (order: NewOrder) => Promise<Accepted> {
+  const insert = groupCommit(
+    async (orders: NewOrder[]) => {
+      const sorted = orders.toSorted((a, b) => byId(a.confirmation, b.confirmation));
+      const lease = leaseMs();
+      const rows = await db.prepared<{ id: string; outboxId: string; createdAt: number }>(insertNew, [
+        ...incomingColumns(sorted.map((order) => order.confirmation)),
+        sorted.map((order) => order.key),
+        lease,
+      ]);
+      const inserted = new Map(rows.map((row) => [row.id, row]));
+      return orders.map(({ confirmation: { id, orderId } }): Accepted | undefined => {
+        const row = inserted.get(id);
+        return row && { orderId, outboxId: row.outboxId, leased: lease > 0, createdAt: new Date(row.createdAt) };
+      });
+    },
+    {
+      keysOf: ({ confirmation, key }) => (key ? [confirmation.id, `key ${key}`] : [confirmation.id]),
+      bytesOf: ({ confirmation }) => confirmation.event.length,
+    },
+  );
+
+  return async (order) => (await insert(order)) ?? acceptKnown(db, order);
+}
+
+/** The key or the id was seen before: in a request, or in an event of another producer. */
+function acceptKnown(db: Database, { confirmation, key, shopsOwnId }: NewOrder): Promise<Accepted> {
+  return db.transaction(async (orm) => {
+    let { orderId } = confirmation;
+    if (key) {
+      const [owner] = await orm
+        .insert(idempotencyKeys)
+        .values({ key, orderId })
+        .onConflictDoUpdate({ target: idempotencyKeys.key, set: { key } })
+        .returning();
+      if (owner && owner.orderId !== orderId) {
+        orderId = owner.orderId;
+        const same = eq(notifications.fingerprint, confirmation.fingerprint);
+        if (!shopsOwnId && (await orm.$count(notifications, and(ofOrder(orderId), same))) > 0) {
+          return { orderId, repeated: true };
+        }
+        throw new Refusal('unprocessable', 'This Idempotency-Key was already used for another order.');
+      }
+    }
+    const outcome = (await storeEvents(orm, [confirmation], { noteDifferences: false })).get(confirmation.id);
+    if (outcome === 'different') throw new Refusal('unprocessable', 'This id was already used for another order.');
+    if (outcome === 'queued') await addToOutbox(orm, [confirmation.id]);
+    return { orderId, repeated: outcome === 'repeated' };
+  });
+}

@@ -1,0 +1,204 @@
+import { type SQL, sql } from 'drizzle-orm';
+import {
+  bigint,
+  boolean,
+  customType,
+  index,
+  integer,
+  jsonb,
+  type PgColumn,
+  pgTable,
+  primaryKey,
+  text,
+  timestamp,
+  uniqueIndex,
+  uuid,
+} from 'drizzle-orm/pg-core';
+import type { EventType } from '../domain/event.ts';
+import type { Health } from '../domain/health.ts';
+import type { DoubtPolicy, Reason, UnsentState, Verdict } from '../domain/states.ts';
+
+// Byte order is the cheapest to compare, and keeps all ids of one order next to each other in an index.
+const key = customType<{ data: string }>({ dataType: () => 'text COLLATE "C"' });
+const bytes = customType<{ data: Buffer }>({ dataType: () => 'bytea' });
+// Milliseconds, so that a time survives the trip through a JavaScript Date.
+const instant = { withTimezone: true, precision: 3 } as const;
+const present = (column: PgColumn): SQL => sql`${column} is not null`;
+
+/** What holds for all mail of an order. Whoever adds to or changes its mail locks this row first. */
+export const orders = pgTable('orders', {
+  id: key().primaryKey(),
+  correctedEmail: text(),
+  erasedAt: timestamp(instant),
+});
+
+export const idempotencyKeys = pgTable('idempotency_keys', {
+  key: key().primaryKey(),
+  orderId: key().notNull(),
+});
+
+export const resendKeys = pgTable(
+  'resend_keys',
+  {
+    notificationId: key().notNull(),
+    key: key().notNull(),
+    resendId: key().notNull(),
+    fingerprint: text().notNull(),
+  },
+  (table) => [primaryKey({ columns: [table.notificationId, table.key] })],
+);
+
+/** What to send. Written once; only a correction or the removal of personal data changes it. */
+export const notifications = pgTable(
+  'notifications',
+  {
+    id: key().primaryKey(),
+    createdAt: timestamp(instant).notNull().defaultNow(),
+    orderId: key(),
+    type: text().$type<EventType>(),
+    reference: key(),
+    recipient: text(),
+    /** The recipient in lower case, for search. */
+    recipientKey: key(),
+    /** Tells a repeat of the request that made this notification from another request. */
+    fingerprint: text(),
+    /** JSON, kept as the text that is published. */
+    event: text(),
+    /** The bytes of a message that could not be parsed. */
+    raw: bytes(),
+  },
+  (table) => [
+    index('notifications_created').on(table.createdAt, table.id),
+    index('notifications_recipient').on(table.recipientKey),
+    index('notifications_reference').on(table.reference).where(present(table.reference)),
+  ],
+);
+
+/**
+ * The state of every notification that is not sent. Sending deletes the row, so this table is as small as the
+ * backlog and the work list, and a claim changes no indexed column.
+ */
+export const unsent = pgTable(
+  'unsent',
+  {
+    id: key().primaryKey(),
+    arrival: bigint({ mode: 'number' }).generatedAlwaysAsIdentity(),
+    createdAt: timestamp(instant).notNull().defaultNow(),
+    occurredAt: timestamp(instant),
+    /** Since when it is queued, or when its next attempt is due. */
+    dueAt: timestamp(instant).notNull().defaultNow(),
+    revision: integer().notNull().default(0),
+    attempts: integer().notNull().default(0),
+    /** How much of the retry schedule is used up. A replay resets it. */
+    retries: integer().notNull().default(0),
+    erased: boolean().notNull().default(false),
+    state: text().$type<UnsentState>().notNull().default('queued'),
+    /** Of the stored event's text, so that a claim can prove what it rendered. Null without a valid event. */
+    digest: text(),
+    claimToken: uuid(),
+    claimedBy: uuid(),
+    claimedAt: timestamp(instant),
+    onDoubt: text().$type<DoubtPolicy>(),
+    resentAs: text().$type<Verdict['resentAs']>(),
+    subject: text(),
+    /** Set exactly while it is on the work list. */
+    reason: text().$type<Reason>(),
+    causeGroup: text(),
+    lastError: text(),
+  },
+  (table) => [index('unsent_work_list').on(table.createdAt, table.id).where(present(table.reason))],
+);
+
+/** Every id that was ever sent. Never pruned, and free of personal data. */
+export const processedIds = pgTable('processed_ids', {
+  id: key().primaryKey(),
+});
+
+/** The result of a sent notification. */
+export const receipts = pgTable('receipts', {
+  id: key().primaryKey(),
+  sentAt: timestamp(instant).notNull().defaultNow(),
+  claimedAt: timestamp(instant),
+  attempts: integer().notNull(),
+  recipient: text(),
+  subject: text(),
+  smtpResponse: text(),
+});
+
+/** The only way into the broker. A relay that takes a row moves `dueAt` ahead, and deletes it once confirmed. */
+export const outbox = pgTable(
+  'outbox',
+  {
+    id: bigint({ mode: 'number' }).primaryKey().generatedAlwaysAsIdentity(),
+    dueAt: timestamp(instant).notNull().defaultNow(),
+    notificationId: key().notNull(),
+  },
+  (table) => [index('outbox_due').on(table.dueAt)],
+);
+
+/** What happened to a notification between its creation and its receipt. Mail sent at once has no rows here. */
+export const history = pgTable(
+  'history',
+  {
+    id: bigint({ mode: 'number' }).primaryKey().generatedAlwaysAsIdentity(),
+    at: timestamp(instant).notNull().defaultNow(),
+    notificationId: key().notNull(),
+    action: text().notNull(),
+    by: text(),
+    detail: text(),
+    /** The address that a correction replaced. */
+    address: text(),
+    /** The event that a correction replaced, or one that came later under the same id. */
+    event: text(),
+    raw: bytes(),
+    /** Keeps a message that is repeated from being noted twice. */
+    fingerprint: text(),
+  },
+  (table) => [uniqueIndex('history_notification').on(table.notificationId, table.fingerprint)],
+);
+
+/** Mail sent and failed by the minute, so that nobody counts receipts. Each connection has its own row to lock. */
+export const tallies = pgTable(
+  'tallies',
+  {
+    minute: timestamp(instant).notNull(),
+    writer: integer().notNull(),
+    sent: integer().notNull().default(0),
+    failed: integer().notNull().default(0),
+  },
+  (table) => [primaryKey({ columns: [table.minute, table.writer] })],
+);
+
+export type WorkerReport = { host: string; broker: Health; smtp: Health };
+
+export const workers = pgTable('workers', {
+  id: uuid().primaryKey(),
+  startedAt: timestamp(instant).notNull().defaultNow(),
+  seenAt: timestamp(instant).notNull().defaultNow(),
+  report: jsonb().$type<WorkerReport>().notNull(),
+});
+
+/** A message from the broker's dead-letter queue that a worker is trying, with nothing else in hand. */
+export const suspects = pgTable('suspects', {
+  /** The hash of the message's bytes. */
+  id: key().primaryKey(),
+  workerId: uuid().notNull(),
+  convicted: boolean().notNull().default(false),
+});
+
+/** At most one row, shared by all workers. */
+export const control = pgTable('control', {
+  id: boolean().primaryKey().default(true),
+  paused: boolean().notNull().default(false),
+  nextSendAt: timestamp({ withTimezone: true }).notNull().defaultNow(),
+});
+
+export const audit = pgTable('audit', {
+  id: bigint({ mode: 'number' }).primaryKey().generatedAlwaysAsIdentity(),
+  at: timestamp(instant).notNull().defaultNow(),
+  actor: text().notNull(),
+  action: text().notNull(),
+  target: key(),
+  /** Never personal data: notes and addresses belong in the history, where an erasure finds them. */
+  detail: jsonb().$type<Record<string, unknown>>(),
+});
