@@ -1,0 +1,204 @@
+import { Readable, type Writable } from 'node:stream';
+import { promisify } from 'node:util';
+import SMTPConnection, { type SMTPError } from 'nodemailer/lib/smtp-connection';
+import { storable } from '../domain/text.ts';
+import type { Stage } from './classify.ts';
+import type { ComposedMail } from './compose.ts';
+import type { SmtpServer } from './smtp-server.ts';
+
+const CONNECT_TIMEOUT_MS = 30_000;
+// Short, because giving up before the dot is harmless.
+const ENVELOPE_TIMEOUT_MS = 60_000;
+const MAX_REPLY_LENGTH = 1_000;
+
+export type SmtpOutcome =
+  | { kind: 'accepted'; reply: string }
+  /** The server said no, so it does not have the mail. */
+  | { kind: 'refused'; stage: Stage; reply: string }
+  /** The dot was never written. */
+  | { kind: 'interrupted'; cause: string }
+  /** The dot may have gone out, and no reply came. */
+  | { kind: 'unknown'; cause: string };
+
+/** How a dialogue can end before `354`. */
+export type Unopened = Extract<SmtpOutcome, { kind: 'refused' | 'interrupted' }>;
+
+/** The server has answered `354`, and has seen nothing of the mail yet. */
+export type HeldMail = {
+  kind: 'held';
+  /** Writes the mail and its dot. */
+  finish: () => Promise<SmtpOutcome>;
+  /** Drops the connection, which makes the server discard the dialogue. */
+  abandon: () => void;
+};
+
+const stages: Record<string, Stage> = { 'MAIL FROM': 'sender', 'RCPT TO': 'recipient', DATA: 'data' };
+
+/** nodemailer pipes the message once it has `354`. This one only keeps the destination, until the claim is in. */
+class HeldMessage extends Readable {
+  readonly #onReady: (destination: Writable) => void;
+
+  constructor(onReady: (destination: Writable) => void) {
+    super();
+    this.#onReady = onReady;
+  }
+
+  override pipe<Destination extends NodeJS.WritableStream>(destination: Destination): Destination {
+    this.#onReady(destination as unknown as Writable);
+    return destination;
+  }
+}
+
+/** One connection that carries one mail at a time, and knows on which side of the dot a failure fell. */
+export class SmtpConnection {
+  readonly #server: SmtpServer;
+  readonly #client: SMTPConnection;
+  /** Ends whatever is waiting for the server. */
+  #fail: ((error: Error) => void) | undefined;
+  #pastEnvelope = false;
+  #needsReset = false;
+  #ready = false;
+
+  constructor(server: SmtpServer) {
+    this.#server = server;
+    this.#client = new SMTPConnection({
+      ...server.options,
+      connectionTimeout: CONNECT_TIMEOUT_MS,
+      socketTimeout: Math.max(server.replyTimeoutMs, ENVELOPE_TIMEOUT_MS) + CONNECT_TIMEOUT_MS,
+    });
+    this.#client.on('error', (error: Error) => this.#fail?.(error));
+  }
+
+  get usable(): boolean {
+    return this.#ready && !this.#client.destroyed;
+  }
+
+  /** Connects and logs in. Returns what went wrong, if anything did. */
+  async connect(): Promise<string | undefined> {
+    const { login } = this.#server;
+    const cause = await this.#step(async () => {
+      await promisify(this.#client.connect).call(this.#client);
+      if (login) await promisify(this.#client.login).call(this.#client, { ...login });
+    });
+    this.#ready = cause === undefined;
+    return cause;
+  }
+
+  async open(mail: ComposedMail): Promise<HeldMail | Unopened> {
+    if (!this.#canAddress(mail.envelope.to)) {
+      const reply = '553 5.1.3 Not sent: the address is not ASCII, and the mail server does not offer SMTPUTF8';
+      return { kind: 'refused', stage: 'recipient', reply };
+    }
+    if (this.#needsReset) {
+      const cause = await this.#step(() => promisify(this.#client.reset).call(this.#client));
+      if (cause) return { kind: 'interrupted', cause };
+      this.#needsReset = false;
+    }
+    return new Promise((resolve) => this.#send(mail, resolve));
+  }
+
+  /** Ends a dialogue that has not reached `354`. One that has is its holder's to end. */
+  interrupt(): void {
+    if (!this.#pastEnvelope) this.#fail?.(new Error('The worker is stopping'));
+  }
+
+  close(): void {
+    if (this.usable && !this.#fail) this.#client.quit();
+    this.#client.close();
+  }
+
+  #send({ envelope, raw }: ComposedMail, onOpened: (result: HeldMail | Unopened) => void): void {
+    let report: (outcome: SmtpOutcome) => void = (early) => onOpened(early as Unopened);
+    let outcome: SmtpOutcome | undefined;
+    let dotWritten = false;
+
+    const end = (error: SMTPError | null, reply?: string): void => {
+      if (outcome) return;
+      clearTimeout(timer);
+      outcome = outcomeOf(error, reply, dotWritten, this.#pastEnvelope);
+      this.#fail = undefined;
+      this.#pastEnvelope = false;
+      this.#needsReset = outcome.kind === 'refused';
+      if (outcome.kind === 'interrupted' || outcome.kind === 'unknown') this.#client.close();
+      report(outcome);
+    };
+    const expire = (what: string): void => end(new Error(`The mail server did not answer ${what} in time`));
+    let timer = setTimeout(expire, ENVELOPE_TIMEOUT_MS, 'the envelope');
+
+    const finish = (data: Writable): Promise<SmtpOutcome> =>
+      new Promise((resolve) => {
+        if (outcome) return resolve(outcome);
+        report = resolve;
+        dotWritten = true;
+        clearTimeout(timer);
+        timer = setTimeout(expire, this.#server.replyTimeoutMs, 'the final dot');
+        this.#writeAtOnce(data, raw);
+      });
+
+    this.#fail = end;
+    const message = new HeldMessage((data) => {
+      this.#pastEnvelope = true;
+      onOpened({ kind: 'held', finish: () => finish(data), abandon: () => end(new Error('Abandoned')) });
+    });
+    this.#client.send({ ...envelope }, message, (error, info) => end(error, info?.response));
+  }
+
+  // The mail and its dot are two chunks. Corked, they are one system call and one packet.
+  #writeAtOnce(data: Writable, raw: Buffer): void {
+    const socket = this.#client._socket || undefined;
+    socket?.cork();
+    data.once('end', () => socket?.uncork());
+    data.end(raw);
+  }
+
+  async #step(work: () => Promise<unknown>): Promise<string | undefined> {
+    let timer: NodeJS.Timeout | undefined;
+    try {
+      await new Promise((resolve, reject) => {
+        this.#fail = reject;
+        timer = setTimeout(reject, CONNECT_TIMEOUT_MS, new Error('The mail server did not answer in time'));
+        work().then(resolve, reject);
+      });
+      return undefined;
+    } catch (error) {
+      this.#client.close();
+      return describe(error as SMTPError);
+    } finally {
+      clearTimeout(timer);
+      this.#fail = undefined;
+    }
+  }
+
+  // nodemailer would send such an address anyway.
+  #canAddress(address: string): boolean {
+    if (Buffer.byteLength(address) === address.length) return true;
+    return (this.#client as unknown as { _supportedExtensions: string[] })._supportedExtensions.includes('SMTPUTF8');
+  }
+}
+
+function outcomeOf(
+  error: SMTPError | null,
+  reply: string | undefined,
+  dotWritten: boolean,
+  pastEnvelope: boolean,
+): SmtpOutcome {
+  const refusal = /^[45]\d\d/.test(error?.response ?? '') ? tidy(error?.response ?? '') : undefined;
+  if (dotWritten) {
+    if (!error) return { kind: 'accepted', reply: tidy(reply ?? '') };
+    return refusal ? { kind: 'refused', stage: 'dot', reply: refusal } : { kind: 'unknown', cause: describe(error) };
+  }
+  const stage = pastEnvelope ? undefined : stages[error?.command ?? ''];
+  if (stage && refusal) return { kind: 'refused', stage, reply: refusal };
+  return { kind: 'interrupted', cause: error ? describe(error) : 'The mail server answered before the mail was sent' };
+}
+
+function describe(error: SMTPError): string {
+  const text = tidy(error.message || String(error.code));
+  return error.command === 'STARTTLS'
+    ? `No encrypted connection, so nothing was sent, not even a password. ${text}`
+    : text;
+}
+
+function tidy(text: string): string {
+  return storable(text.slice(0, MAX_REPLY_LENGTH));
+}
