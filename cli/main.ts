@@ -1,0 +1,37 @@
+#!/usr/bin/env node
+import { program } from 'commander';
+
+// Each command is loaded when it runs, so that none pays for the others' libraries.
+program
+  .name('bookstore')
+  .description('Mails each customer once, or lists the mail for an operator with the reason.')
+  .showHelpAfterError('Run "bookstore --help" for the commands.');
+
+program.commandsGroup('Run:');
+program
+  .command('migrate')
+  .description('bring the database schema up to date')
+  .action(async () => (await import('./migrate.ts')).migrate());
+program
+  .command('api')
+  .description('run the order API')
+  .action(async () => (await import('./api.ts')).api());
+program
+  .command('worker')
+  .description('run a worker, which sends the mail')
+  .action(async () => (await import('./worker.ts')).worker());
+program
+  .command('operator')
+  .description('run the operator API and the web console')
+  .action(async () => (await import('./operator.ts')).operator());
+program
+  .command('serve')
+  .description('run all three services in one process, on PORT and the next two ports')
+  .action(async () => (await import('./serve.ts')).serve());
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  console.error((error as Error).message);
+  process.exit(1);
+}

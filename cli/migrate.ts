@@ -1,0 +1,11 @@
+import { migrate as applyMigrations } from '../db/migrate.ts';
+import { databaseSettings, readSettings } from '../runtime/settings.ts';
+import { readEnv } from './env.ts';
+
+export async function migrate(): Promise<void> {
+  const { DATABASE_URL } = readSettings(databaseSettings, readEnv());
+  await applyMigrations(DATABASE_URL).catch((error: Error) => {
+    throw new Error(`Cannot migrate the database at DATABASE_URL: ${error.message}`);
+  });
+  console.log('The database is up to date.');
+}

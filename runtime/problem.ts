@@ -1,0 +1,54 @@
+import { STATUS_CODES } from 'node:http';
+import type { FastifyError, FastifyReply } from 'fastify';
+import { z } from 'zod';
+import { DatabaseUnavailable } from '../db/errors.ts';
+import { type FieldError, InvalidInput } from '../domain/invalid-input.ts';
+import { Refusal } from '../domain/refusal.ts';
+import type { Log } from './log.ts';
+
+const refusalStatus = { not_found: 404, wrong_state: 409, unprocessable: 422 };
+
+const problemSchema = z.object({
+  type: z.string(),
+  title: z.string(),
+  status: z.int(),
+  detail: z.string(),
+  errors: z.array(z.object({ pointer: z.string(), detail: z.string() })).optional(),
+});
+
+/** The OpenAPI responses for a route's errors, by status. */
+export function problems(descriptions: Record<number, string> = {}): Record<string, unknown> {
+  const all = {
+    400: 'The request is malformed; `errors` points at each field.',
+    401: 'The key is missing or unknown.',
+    503: 'Postgres is away or the service is overloaded. Repeat the request after `Retry-After`.',
+    ...descriptions,
+  };
+  const content = { 'application/problem+json': { schema: problemSchema } };
+  return Object.fromEntries(Object.entries(all).map(([status, description]) => [status, { description, content }]));
+}
+
+/** Answers with RFC 9457 problem details. */
+export function sendProblem(reply: FastifyReply, status: number, detail: string, errors?: FieldError[]): void {
+  if (status === 401) reply.header('www-authenticate', 'Bearer');
+  if (status === 503) reply.header('retry-after', '1');
+  const title = STATUS_CODES[status];
+  const fields = status === 400 ? (errors ?? [{ pointer: '', detail }]) : undefined;
+  const problem = { type: 'about:blank', title, status, detail, errors: fields };
+  reply.code(status).type('application/problem+json').send(JSON.stringify(problem));
+}
+
+export function sendError(reply: FastifyReply, error: unknown, log: Log): void {
+  const { statusCode = 500, message } = error as FastifyError;
+  if (error instanceof InvalidInput) sendProblem(reply, 400, message, error.errors);
+  else if (error instanceof Refusal) sendProblem(reply, refusalStatus[error.kind], message);
+  else if (error instanceof DatabaseUnavailable)
+    sendProblem(reply, 503, `Postgres is unavailable: ${message}. It is safe to repeat the request.`);
+  else if (statusCode === 413) sendProblem(reply, 413, 'The body is over 1 MiB.');
+  else if (statusCode < 500) sendProblem(reply, statusCode, message);
+  else {
+    // The route's pattern, because a URL may hold an address.
+    log.error({ err: error, route: reply.request.routeOptions.url }, 'request failed');
+    sendProblem(reply, 500, 'The request failed. The cause is in the log.');
+  }
+}

@@ -1,0 +1,111 @@
+import { readFileSync } from 'node:fs';
+import ms, { type StringValue } from 'ms';
+import { z } from 'zod';
+
+export type Env = Record<string, string | undefined>;
+
+/** A setting that is missing or wrong. The message names it and never quotes its value. */
+export class SettingsError extends Error {}
+
+const MIN_KEY_LENGTH = 24;
+
+/** Reads the settings that `shape` names, each from `NAME` or from the file that `NAME_FILE` names. */
+export function readSettings<Shape extends z.ZodRawShape>(shape: Shape, env: Env): z.output<z.ZodObject<Shape>> {
+  const values = Object.fromEntries(Object.keys(shape).map((name) => [name, readValue(name, env)]));
+  const result = z.object(shape).safeParse(values);
+  if (result.success) return result.data;
+  const faults = result.error.issues.map(({ path, message }) => {
+    const name = String(path[0]);
+    return values[name] === undefined ? `${name} is required` : `${name} ${message}`;
+  });
+  throw new SettingsError([...new Set(faults)].join('\n'));
+}
+
+function readValue(name: string, env: Env): string | undefined {
+  const value = env[name]?.trim() || undefined;
+  const file = env[`${name}_FILE`]?.trim();
+  if (!file) return value;
+  if (value) throw new SettingsError(`${name} and ${name}_FILE are both set: keep one`);
+  return readSettingFile(`${name}_FILE`, file).trim() || undefined;
+}
+
+export function readSettingFile(name: string, path: string): string {
+  try {
+    return new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(path));
+  } catch (error) {
+    throw new SettingsError(`${name} must be a readable text file in UTF-8 (${(error as NodeJS.ErrnoException).code})`);
+  }
+}
+
+export function wholeNumber(min: number, max: number): z.ZodType<number, string> {
+  return z
+    .string()
+    .refine(
+      (text) => /^\d+$/.test(text) && Number(text) >= min && Number(text) <= max,
+      `must be a whole number from ${min} to ${max}`,
+    )
+    .transform(Number);
+}
+
+/** In milliseconds. `ms` alone would take `10` and `-1s`. */
+export function duration(longest: StringValue): z.ZodType<number, string> {
+  return z
+    .string()
+    .transform((text) => (/^\d+(\.\d+)? ?[a-z]+$/.test(text) ? ms(text as StringValue) : undefined) ?? 0)
+    .refine(
+      (value) => value > 0 && value <= ms(longest),
+      `must be a duration such as 500ms, 30s, 10m, 6h or 90d, at most ${longest}`,
+    );
+}
+
+export function commaList<Member>(member: z.ZodType<Member, string>): z.ZodType<Member[], string> {
+  return z
+    .string()
+    .transform((text) =>
+      text
+        .split(',')
+        .map((part) => part.trim())
+        .filter(Boolean),
+    )
+    .pipe(z.array(member).min(1, 'must not be empty'));
+}
+
+export function serverUrl(...protocols: string[]): z.ZodString {
+  const message =
+    `must be a URL that starts with ${protocols.map((protocol) => `${protocol}://`).join(' or ')}; ` +
+    'in a user name or password, percent-encode @ / % # ? and , (as %40 %2F %25 %23 %3F %2C)';
+  return z.string().refine((text) => isServerUrl(text, protocols), message);
+}
+
+function isServerUrl(text: string, protocols: string[]): boolean {
+  try {
+    const url = new URL(text);
+    decodeURIComponent(url.username + url.password);
+    // An "@" after the host means that a "/", "?" or "#" in the password was taken for the end of it.
+    const passwordLeaked = `${url.pathname}${url.hash}`.includes('@') || (!url.username && url.search.includes('@'));
+    const hasHost = url.hostname !== '' || url.searchParams.has('host');
+    return protocols.includes(url.protocol.slice(0, -1)) && hasHost && !passwordLeaked;
+  } catch {
+    return false;
+  }
+}
+
+export const apiKey = z
+  .string()
+  .min(MIN_KEY_LENGTH, `needs keys of at least ${MIN_KEY_LENGTH} characters; make one with: openssl rand -hex 24`)
+  .regex(/^[!-~]*$/, 'needs keys of printable ASCII without spaces');
+
+export const databaseSettings = { DATABASE_URL: serverUrl('postgres', 'postgresql') };
+
+/** What every service needs. */
+export function coreSettings(defaultPort: number) {
+  return {
+    ...databaseSettings,
+    AMQP_URL: commaList(serverUrl('amqp', 'amqps')),
+    HOST: z.string().default('127.0.0.1'),
+    PORT: wholeNumber(0, 65_535).default(defaultPort),
+    LOG_LEVEL: z.enum(['debug', 'info', 'warn', 'error'], 'must be debug, info, warn or error').default('info'),
+  };
+}
+
+export type CoreSettings = z.output<z.ZodObject<ReturnType<typeof coreSettings>>>;

@@ -1,0 +1,50 @@
+import type { Progress, Ticket } from '../../db/notifications/progress.ts';
+import type { OrderEvent } from '../../domain/event.ts';
+import type { DoubtPolicy } from '../../domain/states.ts';
+import { storable } from '../../domain/text.ts';
+import type { ComposedMail, Composer } from '../../mail/compose.ts';
+import type { Renderer } from '../../mail/render.ts';
+import type { Line } from '../../mail/smtp.ts';
+import type { Failure } from './decide.ts';
+import type { Job } from './job.ts';
+
+// Well inside the silence after which others take this worker for dead, and an operator may replay its mail.
+const CLAIM_GOOD_FOR_MS = 10_000;
+
+export type Delivered = { kind: 'accepted'; reply: string; recipient: string; occurredAt: string };
+export type Attempt = (line: Line, job: Job, ticket: Ticket, onDoubt: DoubtPolicy) => Promise<Delivered | Failure>;
+
+type Parts = { render: Renderer; compose: Composer; claim: Progress['claim']; repeatable: boolean };
+
+/** One try at one mail: render, open to `354`, claim, dot. `repeatable` makes every try of a mail the same bytes. */
+export function createAttempt({ render, compose, claim, repeatable }: Parts): Attempt {
+  return async (line, job, ticket, onDoubt) => {
+    let event: OrderEvent;
+    let recipient: string;
+    let subject: string;
+    let mail: ComposedMail;
+    try {
+      event = JSON.parse(job.event.toString());
+      recipient = job.recipient ?? event.order.customer.email;
+      const rendered = render(event);
+      subject = storable(rendered.subject);
+      const date = (repeatable && job.createdAt) || new Date();
+      mail = await compose(rendered, { name: event.order.customer.name ?? '', address: recipient }, job.id, date);
+    } catch (error) {
+      return { kind: 'unrenderable', cause: storable(String((error as Error).message).slice(0, 1_000)) };
+    }
+
+    const held = await line.open(mail);
+    if (held.kind !== 'held') return held;
+
+    const askedAt = performance.now();
+    const claimed = await claim({ ...ticket, subject, onDoubt }).catch(() => false);
+    if (!claimed || performance.now() - askedAt > CLAIM_GOOD_FOR_MS) {
+      held.abandon();
+      return { kind: 'unclaimed' };
+    }
+
+    const outcome = await held.finish();
+    return outcome.kind === 'accepted' ? { ...outcome, recipient, occurredAt: event.occurredAt } : outcome;
+  };
+}

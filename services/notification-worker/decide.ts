@@ -1,0 +1,68 @@
+import { type DoubtPolicy, doubtVerdict, type Verdict } from '../../domain/states.ts';
+import { classifyReply } from '../../mail/classify.ts';
+import type { SmtpOutcome } from '../../mail/smtp-connection.ts';
+
+const JITTER = 0.1;
+
+/** How a try ended, if not with `250`. */
+export type Failure =
+  | Exclude<SmtpOutcome, { kind: 'accepted' }>
+  | { kind: 'unrenderable'; cause: string }
+  /** The claim was refused, unanswered or late, so the dot was never written. */
+  | { kind: 'unclaimed' };
+
+/** What a try says about the chances of the next mail. */
+export type Omen =
+  { kind: 'delivered' | 'bad address' } | { kind: 'unreachable' | 'refuses everyone' | 'unexplained'; cause: string };
+
+export type Circumstances = {
+  /** The wait before the next attempt, or `undefined` if the schedule is used up. */
+  nextDelayMs: number | undefined;
+  onDoubt: DoubtPolicy;
+  /** This try was the one repeat of a mail that may have arrived. */
+  wasInDoubt: boolean;
+};
+
+const giveBack: Verdict = { state: 'queued', spendsAttempt: false };
+
+export function decide(failure: Failure, circumstances: Circumstances): { verdict: Verdict; omen?: Omen } {
+  switch (failure.kind) {
+    case 'unclaimed':
+      return { verdict: giveBack };
+    case 'interrupted':
+      return { verdict: giveBack, omen: { kind: 'unreachable', cause: failure.cause } };
+    case 'unknown':
+      // A server that hangs up after every dot must not put the whole queue in doubt at full speed.
+      return {
+        verdict: doubtVerdict(circumstances.onDoubt, failure.cause),
+        omen: { kind: 'unexplained', cause: failure.cause },
+      };
+    case 'unrenderable':
+      return {
+        verdict: giveUp('render_failed', failure.cause, circumstances.wasInDoubt),
+        // The cause may quote the order, and an omen is shown in the log.
+        omen: { kind: 'unexplained', cause: 'The templates cannot render the mail; the work list has the error.' },
+      };
+    case 'refused':
+      return decideRefusal(failure, circumstances);
+  }
+}
+
+function decideRefusal(
+  { stage, reply }: Extract<Failure, { kind: 'refused' }>,
+  { nextDelayMs, wasInDoubt }: Circumstances,
+): { verdict: Verdict; omen: Omen } {
+  const fault = classifyReply(stage, reply);
+  if (fault.about === 'everyone') return { verdict: giveBack, omen: { kind: 'refuses everyone', cause: reply } };
+  const omen: Omen = fault.blamesAddress ? { kind: 'bad address' } : { kind: 'unexplained', cause: reply };
+  if (fault.permanent || wasInDoubt || nextDelayMs === undefined) {
+    return { verdict: giveUp(fault.permanent ? 'rejected' : 'retries_exhausted', reply, wasInDoubt), omen };
+  }
+  const delayMs = nextDelayMs * (1 + JITTER * Math.random());
+  return { verdict: { state: 'retrying', spendsAttempt: true, error: reply, delayMs }, omen };
+}
+
+/** A mail that may have arrived is never called dead, since a replay of dead mail is taken to be harmless. */
+export function giveUp(reason: Verdict['reason'], error: string, wasInDoubt: boolean): Verdict {
+  return wasInDoubt ? doubtVerdict('hold', error) : { state: 'dead', reason, spendsAttempt: true, error };
+}

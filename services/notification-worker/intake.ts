@@ -1,0 +1,129 @@
+import { once, setMaxListeners } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Consumer, Delivery } from '../../broker/consumer.ts';
+import { DatabaseUnavailable } from '../../db/errors.ts';
+import type { SmtpPool } from '../../mail/smtp.ts';
+import type { Log } from '../../runtime/log.ts';
+import type { Breaker } from './breaker.ts';
+import type { Deliverer } from './deliver.ts';
+import type { Quarantine } from './quarantine.ts';
+
+const AFTER_ERROR_MS = 500;
+// A slow reply may keep one mail in hand for minutes. The queue does not wait that long for the quarantine.
+const EMPTY_HANDS_MS = 10_000;
+
+type Parts = {
+  consumer: Consumer;
+  smtp: SmtpPool;
+  breaker: Breaker;
+  quarantine: Quarantine;
+  deliver: Deliverer['deliver'];
+  log: Log;
+  prefetch: number;
+  /** Postgres and the broker are up, and sending is not paused. */
+  mayWork: () => boolean;
+  stopping: AbortSignal;
+};
+
+/**
+ * Decides what the worker takes from the broker. It works in shifts: any change ends the shift, whatever has not
+ * begun is given back, and the next shift is chosen afresh.
+ */
+export class Intake {
+  readonly #parts: Parts;
+  readonly #inHand = new Set<Promise<void>>();
+  readonly #running: Promise<void>;
+  #shift = new AbortController();
+  #quarantineDue = false;
+
+  constructor(parts: Parts) {
+    this.#parts = parts;
+    parts.stopping.addEventListener('abort', () => this.reconsider());
+    this.#running = this.#run();
+  }
+
+  reconsider(): void {
+    this.#shift.abort();
+  }
+
+  /** The dead-letter queue has messages. */
+  async requestQuarantine(): Promise<void> {
+    const { breaker, mayWork, quarantine } = this.#parts;
+    if (this.#quarantineDue || breaker.phase !== 'flowing' || !mayWork() || !(await quarantine.isOurTurn())) return;
+    this.#quarantineDue = true;
+    this.reconsider();
+  }
+
+  /** Resolves after `stopping`, once every message in hand is recorded or given back. */
+  async finished(): Promise<void> {
+    await this.#running;
+    await Promise.all(this.#inHand);
+  }
+
+  async #run(): Promise<void> {
+    const { stopping, consumer, log } = this.#parts;
+    while (!stopping.aborted) {
+      this.#shift = new AbortController();
+      setMaxListeners(0, this.#shift.signal);
+      try {
+        await this.#work(this.#shift.signal);
+      } catch (err) {
+        if (consumer.health.up && !(err instanceof DatabaseUnavailable)) log.error({ err }, 'taking messages failed');
+        await sleep(AFTER_ERROR_MS);
+      }
+    }
+  }
+
+  async #work(shift: AbortSignal): Promise<unknown> {
+    const { breaker, smtp, mayWork } = this.#parts;
+    if (breaker.probeInMs > 0) return sleep(breaker.probeInMs, null, { signal: shift }).catch(() => {});
+    if (breaker.phase === 'connect') return breaker.noteConnection(await smtp.verify());
+    if (!mayWork()) return ended(shift);
+    if (breaker.phase === 'trial') return breaker.trial(() => this.#tryOne(shift));
+    return this.#quarantineDue ? this.#drainDeadLetters(shift) : this.#consume(shift);
+  }
+
+  async #consume(shift: AbortSignal): Promise<void> {
+    const { consumer, prefetch } = this.#parts;
+    const cancel = await consumer.consume(prefetch, (delivery) => this.#handle(delivery, shift));
+    await ended(shift);
+    await cancel();
+  }
+
+  async #tryOne(shift: AbortSignal): Promise<boolean> {
+    const delivery = await this.#parts.consumer.takeOne('queue');
+    if (delivery) await this.#handle(delivery, shift);
+    return delivery !== undefined;
+  }
+
+  async #drainDeadLetters(shift: AbortSignal): Promise<void> {
+    try {
+      await Promise.race([Promise.all(this.#inHand), sleep(EMPTY_HANDS_MS, null, { ref: false })]);
+      if (this.#inHand.size === 0) await this.#parts.quarantine.drain(shift);
+    } finally {
+      this.#quarantineDue = false;
+    }
+  }
+
+  #handle(delivery: Delivery, shift: AbortSignal): Promise<void> {
+    const handling: Promise<void> = this.#parts.deliver(delivery, shift).then(
+      () => {
+        this.#inHand.delete(handling);
+        delivery.ack();
+      },
+      (err: unknown) => {
+        this.#inHand.delete(handling);
+        // The broker counts this try, so a message that always fails ends in the quarantine.
+        if (!(err instanceof DatabaseUnavailable))
+          this.#parts.log.error({ err, notificationId: delivery.ownId }, 'delivery failed');
+        delivery.reject();
+      },
+    );
+    this.#inHand.add(handling);
+    return handling;
+  }
+}
+
+async function ended(shift: AbortSignal): Promise<void> {
+  if (!shift.aborted) await once(shift, 'abort');
+}

@@ -1,0 +1,25 @@
+import type { Delivery } from '../../broker/consumer.ts';
+import type { Arrival, Waiting } from '../../db/notifications/admit.ts';
+import { digestOf, recordOf } from '../../db/notifications/record.ts';
+import { readEvent } from '../../domain/event.ts';
+import { originalId } from '../../domain/id.ts';
+
+/** What a try works from. Without `recipient`, the mail goes to the event's customer. */
+export type Job = Pick<Waiting, 'id' | 'revision' | 'digest' | 'retries'> &
+  Partial<Omit<Waiting, 'event'>> & { event: string | Buffer };
+
+/** The id comes from the body. Only the service's own message may add the number of a resend to it. */
+export function arrivalOf({ body, ownId }: Delivery): Arrival {
+  const read = readEvent(body, new Date());
+  if (!read.valid) return { record: { ...read, raw: body }, own: false };
+  const own = ownId !== undefined && originalId(ownId) === read.id;
+  return { record: recordOf(own ? ownId : read.id, read.event), own };
+}
+
+/**
+ * A new order's first delivery is tried without reading its row. That is safe because the claim, like every other
+ * write, goes through only if the row is still at revision 0 and holds these very bytes.
+ */
+export function presumedJob({ body, ownId, fresh }: Delivery): Job | undefined {
+  return fresh && ownId ? { id: ownId, revision: 0, digest: digestOf(body), retries: 0, event: body } : undefined;
+}

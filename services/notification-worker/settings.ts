@@ -1,0 +1,62 @@
+import { z } from 'zod';
+import type { Sender } from '../../mail/compose.ts';
+import { type SmtpServer, smtpServerAt } from '../../mail/smtp-server.ts';
+import { lookSettings, mailbox } from '../../runtime/look-settings.ts';
+import {
+  commaList,
+  coreSettings,
+  duration,
+  readSettingFile,
+  SettingsError,
+  serverUrl,
+  wholeNumber,
+} from '../../runtime/settings.ts';
+
+export const workerSettings = {
+  ...coreSettings(3002),
+  ...lookSettings,
+  MAIL_FROM: mailbox,
+  MAIL_REPLY_TO: mailbox.optional(),
+  SMTP_URL: serverUrl('smtp', 'smtps').refine((url) => !url.includes('?'), 'takes no options after "?"'),
+  SMTP_CA_FILE: z.string().optional(),
+  SMTP_CONNECTIONS: wholeNumber(1, 1_000).default(8),
+  SMTP_RATE_PER_SECOND: z
+    .string()
+    .transform(Number)
+    .pipe(z.number('must be a number').min(0.01, 'must be at least 0.01'))
+    .optional(),
+  SMTP_REPLY_TIMEOUT: duration('1d').prefault('10m'),
+  SMTP_IDEMPOTENCY_HEADER: z
+    .string()
+    .regex(/^[A-Za-z][A-Za-z0-9-]*$/, 'must be the name of a header, such as Resend-Idempotency-Key')
+    .optional(),
+  RETRY_SCHEDULE: commaList(duration('365d')).prefault('10s,1m,5m,15m,1h,3h,6h,18h,24h,24h'),
+  IN_DOUBT: z.enum(['hold', 'resend'], 'must be hold or resend').default('hold'),
+  DKIM_DOMAIN: z.hostname('must be a domain name').optional(),
+  DKIM_SELECTOR: z
+    .string()
+    .regex(/^[\w.-]+$/, 'must be a DNS label, such as mail2027')
+    .optional(),
+  DKIM_PRIVATE_KEY: z.string().optional(),
+};
+
+export type WorkerSettings = z.output<z.ZodObject<typeof workerSettings>>;
+
+export function smtpServerOf(settings: WorkerSettings): SmtpServer {
+  const ca = settings.SMTP_CA_FILE && readSettingFile('SMTP_CA_FILE', settings.SMTP_CA_FILE);
+  return smtpServerAt(settings.SMTP_URL, { ca, replyTimeoutMs: settings.SMTP_REPLY_TIMEOUT });
+}
+
+export function senderOf(settings: WorkerSettings): Sender {
+  const { DKIM_DOMAIN: domainName, DKIM_SELECTOR: keySelector, DKIM_PRIVATE_KEY: privateKey } = settings;
+  const dkim = domainName && keySelector && privateKey ? { domainName, keySelector, privateKey } : undefined;
+  if (!dkim && (domainName || keySelector || privateKey)) {
+    throw new SettingsError('DKIM_DOMAIN, DKIM_SELECTOR and DKIM_PRIVATE_KEY must be set together');
+  }
+  return {
+    from: settings.MAIL_FROM,
+    replyTo: settings.MAIL_REPLY_TO,
+    idempotencyHeader: settings.SMTP_IDEMPOTENCY_HEADER,
+    dkim,
+  };
+}

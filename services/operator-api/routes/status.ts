@@ -1,0 +1,78 @@
+import { z } from 'zod';
+import { isPaused, setPaused } from '../../../db/control/pause.ts';
+import { countNotifications } from '../../../db/notifications/count.ts';
+import { listWorkers } from '../../../db/workers/list.ts';
+import { record } from '../../../domain/fields.ts';
+import type { Health } from '../../../domain/health.ts';
+import { reasons, states } from '../../../domain/states.ts';
+import type { Api } from '../../../runtime/api.ts';
+import type { Core } from '../../../runtime/core.ts';
+import { problems } from '../../../runtime/problem.ts';
+
+const time = z.iso.datetime();
+const health = z.object({ up: z.boolean(), cause: z.string().optional() });
+
+const status = {
+  summary: 'Is mail flowing, and if not, why',
+  response: {
+    200: z.object({
+      flowing: z.boolean(),
+      causes: z.array(z.string()).describe('Why mail is not flowing, in plain words.'),
+      counts: z.record(z.enum(states), z.int()),
+      reasons: z.record(z.enum(reasons), z.int()).describe('The work list, by reason.'),
+      paused: z.boolean(),
+      oldestQueuedAt: time.nullable(),
+      workers: z.array(
+        z.object({ id: z.string(), host: z.string(), startedAt: time, seenAt: time, broker: health, smtp: health }),
+      ),
+      postgres: health,
+      broker: health,
+      smtp: health,
+    }),
+    ...problems(),
+  },
+};
+
+export function statusRoute(api: Api, { db, relay }: Core): void {
+  api.get('/status', { schema: status }, async () => {
+    const [counts, paused, workers] = await Promise.all([countNotifications(db), isPaused(db), listWorkers(db)]);
+    const own = relay.publisher.health;
+    const broker = (own.up && bestOf(workers.map((worker) => worker.broker))) || own;
+    const smtp = bestOf(workers.map((worker) => worker.smtp));
+    const causes = [
+      paused && 'Sending is paused.',
+      workers.length === 0 && 'No worker is running.',
+      !broker.up && `RabbitMQ: ${broker.cause}`,
+      smtp && !smtp.up && `Mail server: ${smtp.cause}`,
+    ].filter((cause) => typeof cause === 'string');
+    const unknown: Health = { up: false, cause: 'unknown while no worker is running' };
+    return {
+      flowing: causes.length === 0,
+      causes,
+      ...counts,
+      paused,
+      workers,
+      postgres: db.health,
+      broker,
+      smtp: smtp ?? unknown,
+    };
+  });
+
+  for (const action of ['pause', 'resume'] as const) {
+    const schema = {
+      summary: action === 'pause' ? 'Pause sending on all workers; orders are still accepted' : 'Resume sending',
+      body: record('strict', {}),
+      response: { 200: z.object({ paused: z.boolean() }), ...problems({ 403: 'Only an operator may.' }) },
+    };
+    api.post(`/${action}`, { schema, config: { roles: ['operator'] } }, async ({ caller }) => {
+      const paused = action === 'pause';
+      await setPaused(db, paused, caller.name);
+      return { paused };
+    });
+  }
+}
+
+/** Mail flows as long as one worker gets through. */
+function bestOf(reports: Health[]): Health | undefined {
+  return reports.find((report) => report.up) ?? reports[0];
+}

@@ -1,0 +1,15 @@
+import { getOrder } from '../../../db/orders/get.ts';
+import { type Api, idInPath } from '../../../runtime/api.ts';
+import type { Core } from '../../../runtime/core.ts';
+import { problems } from '../../../runtime/problem.ts';
+import { orderResponse, responseOf } from '../order-response.ts';
+
+const schema = {
+  summary: 'Read an order and the state of its mail',
+  params: idInPath,
+  response: { 200: orderResponse, ...problems({ 404: 'There is no such order.' }) },
+};
+
+export function getRoute(api: Api, { db }: Core): void {
+  api.get('/orders/:id', { schema }, async ({ params }) => responseOf(await getOrder(db, params.id)));
+}
