@@ -1,4 +1,5 @@
 import amqp, { type Options } from 'amqplib';
+import pg from 'pg';
 import type { SMTPServerOptions } from 'smtp-server';
 import { httpClient } from './http.ts';
 import { anOrder } from './orders.ts';
@@ -137,6 +138,13 @@ export async function createSystem(stores: Stores, options: SystemOptions = {}) 
       return runCli(args, { ...env, OPERATOR_URL, OPERATOR_KEY: KEYS.operator, ...more }, how);
     },
     sql: <Row = any>(text: string, values?: unknown[]) => query<Row>(databaseUrl, text, values),
+    /** A connection of its own, for a test that holds a lock. */
+    async connect() {
+      const client = new pg.Client(databaseUrl).on('error', () => {});
+      await client.connect();
+      cleanups.push(() => client.end());
+      return client;
+    },
     channel,
     /** Publishes as another producer would. A string or bytes go as they are. */
     publish: (event: any, properties: Options.Publish = {}, routingKey: string = event.type ?? 'order.confirmed') =>
