@@ -13,6 +13,8 @@ export interface Binaries {
 }
 
 export interface FindOptions {
+  /** The value of BOOKSTORE_SERVERS; by default the environment's. */
+  source?: string;
   /** Receives progress. Silent without it. */
   report?: (line: string) => void;
   /** Gives up an install or a start. */
@@ -71,11 +73,10 @@ async function present(program: Program, source: Source): Promise<Binaries[]> {
   return found;
 }
 
-function allowedSources(): Source[] {
-  const wanted = process.env.BOOKSTORE_SERVERS?.trim();
+function allowedSources(wanted = process.env.BOOKSTORE_SERVERS): Source[] {
   if (!wanted) return ['conda', 'system'];
   if (wanted === 'conda' || wanted === 'system') return [wanted];
-  throw new Error('BOOKSTORE_SERVERS: expected conda or system.');
+  throw new Error('BOOKSTORE_SERVERS must be conda or system');
 }
 
 function howToInstall(sources: Source[]): string {
@@ -91,9 +92,9 @@ function howToInstall(sources: Source[]): string {
 export async function findBinaries(
   program: Program,
   data: { dir: string; version: string | undefined },
-  { report = () => {}, signal }: FindOptions,
+  { source: wanted, report = () => {}, signal }: FindOptions,
 ): Promise<Binaries> {
-  const sources = allowedSources();
+  const sources = allowedSources(wanted);
   const fits = ({ version }: Binaries): boolean => !data.version || version === data.version;
   const search = async (): Promise<Binaries[]> =>
     (await Promise.all(sources.map((source) => present(program, source)))).flat();

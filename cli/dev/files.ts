@@ -17,7 +17,7 @@ export function list(folder: string): string[] {
 
 /** Writes a private file that is either whole or absent. */
 export function writeWhole(file: string, content: string | Buffer): void {
-  writeFileSync(`${file}.tmp`, content, { mode: 0o600 });
+  writeFileSync(`${file}.tmp`, content, { mode: 0o600, flush: true });
   renameSync(`${file}.tmp`, file);
 }
 

@@ -1,5 +1,5 @@
 import { spawnSync } from 'node:child_process';
-import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { readIfExists } from './files.ts';
@@ -30,21 +30,32 @@ export function livePid(file: string): number | undefined {
   return birth && birthOf(Number(pid)) === birth ? Number(pid) : undefined;
 }
 
+function send(file: string, signal: NodeJS.Signals): void {
+  const pid = livePid(file);
+  try {
+    if (pid) process.kill(pid, signal);
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code !== 'ESRCH') throw error;
+  }
+}
+
+/** Kills the servers that are recorded in this folder or below it, without waiting for them. */
+export function killRecorded(folder: string): void {
+  if (!existsSync(folder)) return;
+  for (const entry of readdirSync(folder, { withFileTypes: true })) {
+    // A server's own data changes under our feet, and holds no record.
+    if (entry.isDirectory() && !['data', 'new'].includes(entry.name)) killRecorded(join(folder, entry.name));
+    if (entry.name.endsWith('.process')) send(join(folder, entry.name), 'SIGKILL');
+  }
+}
+
 /** Ends the recorded process, by force if it ignores the signal for too long. */
 export async function endRecorded(file: string, signal: NodeJS.Signals, patienceMs = 30_000): Promise<void> {
-  const send = (name: NodeJS.Signals): void => {
-    const pid = livePid(file);
-    try {
-      if (pid) process.kill(pid, name);
-    } catch (error) {
-      if ((error as NodeJS.ErrnoException).code !== 'ESRCH') throw error;
-    }
-  };
-  send(signal);
-  send('SIGCONT');
+  send(file, signal);
+  send(file, 'SIGCONT');
   const deadline = Date.now() + patienceMs;
   while (livePid(file)) {
-    if (Date.now() > deadline) send('SIGKILL');
+    if (Date.now() > deadline) send(file, 'SIGKILL');
     await sleep(25);
   }
   rmSync(file, { force: true });

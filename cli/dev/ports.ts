@@ -23,3 +23,12 @@ export async function freePort(preferred?: number): Promise<number> {
   }
   throw new Error(`Cannot listen on ${LOOPBACK}.`);
 }
+
+/** The first of `count` free ports in a row, at `from` or a little above it; 0 if there are none. */
+export async function freeRun(from: number, count: number): Promise<number> {
+  for (let first = from; first < Math.min(from + 100, 65_537 - count); first += 10) {
+    const free = await Promise.all(Array.from({ length: count }, (_, offset) => isFree(first + offset)));
+    if (free.every(Boolean)) return first;
+  }
+  return 0;
+}

@@ -1,4 +1,4 @@
-import { mkdirSync } from 'node:fs';
+import { mkdirSync, rmSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { findBinaries } from './binaries.ts';
 import { Daemon, run } from './daemon.ts';
@@ -39,7 +39,8 @@ const ERL_FLAGS =
 export async function startRabbitMq(options: RabbitMqOptions): Promise<RabbitMq> {
   const dir = resolve(options.dir);
   const at = (name: string): string => join(dir, name);
-  const binaries = await findBinaries('rabbitmq-server', { dir, version: readIfExists(at('version')) }, options);
+  const version = readIfExists(at('version'));
+  const binaries = await findBinaries('rabbitmq-server', { dir, version }, options);
   options.report?.(`Starting RabbitMQ ${binaries.version}`);
   mkdirSync(dir, { recursive: true, mode: 0o700 });
 
@@ -95,7 +96,6 @@ export async function startRabbitMq(options: RabbitMqOptions): Promise<RabbitMq>
     ...(managementPort ? management : []),
     ...(options.config ?? []),
   ];
-  writeWhole(at('version'), binaries.version);
   writeWhole(at('.erlang.cookie'), shared.cookie);
   writeWhole(at('rabbitmq.conf'), `${config.join('\n')}\n`);
   writeWhole(at('advanced.config'), `${options.advancedConfig ?? '[].'}\n`);
@@ -120,7 +120,11 @@ export async function startRabbitMq(options: RabbitMqOptions): Promise<RabbitMq>
     return (await run(join(binaries.bin, name), args, { env, cwd: dir })).stdout;
   }
 
+  // Without a version the first boot never finished: it stored no message, and may have left half a schema.
+  if (!version) rmSync(at('data'), { recursive: true, force: true });
   await start();
+  if (!version) writeWhole(at('version'), binaries.version);
+
   const login = `${USER}:${shared.password}@${LOOPBACK}`;
   const url = `amqp://${login}:${port}`;
   const server = serverHandle(daemon, binaries, { url, port, start, stop: () => end('stop'), kill: () => end('kill') });

@@ -1,7 +1,7 @@
 import { mkdtempSync, readdirSync, rmSync, statSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { livePid, lockFolder, lockHolder } from '../../cli/dev/pids.ts';
+import { killRecorded, lockFolder, lockHolder } from '../../cli/dev/pids.ts';
 
 const PREFIX = `bookstore-tmp-${process.getuid?.()}-`;
 const open = new Set<string>();
@@ -9,10 +9,7 @@ const open = new Set<string>();
 /** Kills the private servers that live in the folder, then deletes it. */
 export function removeFolder(folder: string) {
   open.delete(folder);
-  for (const name of readdirSync(folder, { recursive: true, encoding: 'utf8' })) {
-    const pid = name.endsWith('.process') && livePid(join(folder, name));
-    if (pid) process.kill(pid, 'SIGKILL');
-  }
+  killRecorded(folder);
   rmSync(folder, { recursive: true, force: true, maxRetries: 10 });
 }
 
