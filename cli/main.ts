@@ -9,6 +9,10 @@ program
 
 program.commandsGroup('Run:');
 program
+  .command('dev')
+  .description('run everything on this machine, with private servers and a local inbox')
+  .action(async () => (await import('./dev.ts')).dev());
+program
   .command('migrate')
   .description('bring the database schema up to date')
   .action(async () => (await import('./migrate.ts')).migrate());

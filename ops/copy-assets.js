@@ -1,7 +1,7 @@
 // tsc emits only code. This puts the files that the code reads beside it in dist/.
 import { chmodSync, cpSync, rmSync } from 'node:fs';
 
-const folders = ['migrations', 'mail/templates'];
+const folders = ['migrations', 'mail/templates', 'cli/dev/inbox/page'];
 
 for (const folder of folders) {
   rmSync(`dist/${folder}`, { recursive: true, force: true });
