@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { type Channel, type ConfirmChannel, connect } from 'amqplib';
 import { Command } from 'commander';
 import { type Publication, Publisher } from '../broker/publisher.ts';
-import { declareTopology, EXCHANGE } from '../broker/topology.ts';
+import { declareTopology, EXCHANGE, QUEUE } from '../broker/topology.ts';
 import { countFlag, subsetFlag } from './parts/flags.ts';
 import { numbersOf, sampleEvent } from './parts/orders.ts';
 import { OUR_QUEUES } from './parts/ours.ts';
@@ -100,7 +100,7 @@ async function measure(stores: Stores): Promise<void> {
   const observer = await (await connect(url, { noDelay: true })).createConfirmChannel();
   const counter = countConfirmFrames(observer);
   async function queued(count: number): Promise<void> {
-    while ((await observer.checkQueue(OUR_QUEUES[0])).messageCount < count) await sleep(2);
+    while ((await observer.checkQueue(QUEUE)).messageCount < count) await sleep(2);
   }
 
   const results = Object.entries(ways)

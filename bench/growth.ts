@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Command } from 'commander';
 import { delayed } from './parts/delay-proxy.ts';
-import { countFlag, countsFlag, subsetFlag } from './parts/flags.ts';
+import { countFlag, countsFlag, subsetFlag, warmUpFlag } from './parts/flags.ts';
 import { cpuProfFlag, get, type Ours, type OursOptions, startOurs } from './parts/ours.ts';
 import { format, medians, progress, type Row } from './parts/report.ts';
 import { type Parts, runParts } from './parts/run-parts.ts';
@@ -9,11 +9,11 @@ import { seed } from './parts/seed.ts';
 import { query, type Stores } from './parts/stores.ts';
 import {
   measureThroughput,
-  measureWarmThroughput,
   PROVIDER_DELAY_MS,
   perSecond,
   placeOrders,
   SMTP_CONNECTIONS,
+  type Throughput,
 } from './parts/system.ts';
 import { meterCpu, peakRssMiB } from './parts/usage.ts';
 
@@ -34,6 +34,7 @@ const flags = new Command('npm run bench:growth --')
   .description('Measures how speed and memory hold up as the job grows.')
   .addOption(subsetFlag('--parts <parts>', Object.keys(parts)))
   .addOption(countFlag('--orders <n>', 'timed orders a round', 10_000))
+  .addOption(warmUpFlag)
   .addOption(countFlag('--rounds <n>', 'rounds of history, workers and distance', 3))
   .addOption(countsFlag('--backlogs <n,n>', 'orders placed before the worker starts', [10_000, 100_000, 1_000_000]))
   .addOption(countFlag('--drain <n>', 'the most mails to send of each backlog', 100_000))
@@ -44,6 +45,7 @@ const flags = new Command('npm run bench:growth --')
   .opts<{
     parts: string[];
     orders: number;
+    warmUp: number;
     rounds: number;
     backlogs: number[];
     drain: number;
@@ -70,7 +72,8 @@ async function rowsOf<Case>(
 
 async function medianRate(ours: Ours, workerCount = 1): Promise<Row> {
   const workers = await ours.startWorkers(workerCount);
-  const rounds = [await measureWarmThroughput(ours, workers, flags.orders)];
+  await measureThroughput(ours, workers, flags.warmUp * workerCount);
+  const rounds: Throughput[] = [];
   while (rounds.length < flags.rounds) rounds.push(await measureThroughput(ours, workers, flags.orders));
   const { ordersPerSecond, postgresCpu, workerCpu } = medians(rounds);
   return { 'orders a second': ordersPerSecond, 'worker µs': workerCpu, 'Postgres µs': postgresCpu };

@@ -1,6 +1,7 @@
 import { connect } from 'amqplib';
 import { Command } from 'commander';
 import { chromium } from 'playwright-core';
+import { EXCHANGE } from '../broker/topology.ts';
 import { run } from '../cli/dev/daemon.ts';
 import { allOnPath } from '../cli/dev/files.ts';
 import { API_KEY, Connection, openConnections, orderRequest, request, sendAll } from './parts/client.ts';
@@ -104,7 +105,7 @@ async function events(ours: Ours, stores: Stores): Promise<Row[]> {
   const channel = await broker.createChannel();
   async function mail(bodies: Buffer[]): Promise<void> {
     const expected = sink.mails + bodies.length;
-    for (const body of bodies) channel.publish('bookstore.events', 'order.confirmed', body, { persistent: true });
+    for (const body of bodies) channel.publish(EXCHANGE, 'order.confirmed', body, { persistent: true });
     await sink.reach(expected);
   }
 

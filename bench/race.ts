@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Command } from 'commander';
 import { run } from '../cli/dev/daemon.ts';
-import { countFlag, subsetFlag } from './parts/flags.ts';
+import { countFlag, subsetFlag, warmUpFlag } from './parts/flags.ts';
 import { cpuProfFlag } from './parts/ours.ts';
 import { format, medians, progress, saveResults } from './parts/report.ts';
 import { versionsOf, withStores } from './parts/stores.ts';
-import { measureThroughput, measureWarmThroughput, PROVIDER_DELAY_MS } from './parts/system.ts';
+import { measureThroughput, PROVIDER_DELAY_MS } from './parts/system.ts';
 import { CONTENDERS, labelOf, startContender, type Track } from './race/contenders.ts';
 import { assess, KILLS, strike } from './race/kills.ts';
 import { measureLatency } from './race/latency.ts';
@@ -17,6 +17,7 @@ const flags = new Command('npm run bench --')
   .addOption(subsetFlag('--only <contenders>', CONTENDERS))
   .addOption(subsetFlag('--parts <parts>', ['throughput', 'latency', 'kills']))
   .addOption(countFlag('--orders <n>', 'timed orders a round', 10_000))
+  .addOption(warmUpFlag)
   .addOption(countFlag('--rounds <n>', 'rounds of throughput and latency', 3))
   .addOption(countFlag('--latency-seconds <n>', 'length of the steady load in each round', 5))
   .addOption(countFlag('--kill-orders <n>', 'orders in the kill test', 2000))
@@ -27,6 +28,7 @@ const flags = new Command('npm run bench --')
     only: string[];
     parts: string[];
     orders: number;
+    warmUp: number;
     rounds: number;
     latencySeconds: number;
     killOrders: number;
@@ -38,12 +40,11 @@ const flags = new Command('npm run bench --')
 async function runRound({ name, label, rounds }: Standing, track: Track): Promise<void> {
   const system = await startContender(name, track);
   const workers = [await system.startWorker()];
+  await measureThroughput(system, workers, flags.warmUp);
   if (flags.parts.includes('throughput')) {
-    const throughput = await measureWarmThroughput(system, workers, flags.orders);
+    const throughput = await measureThroughput(system, workers, flags.orders);
     progress(`  ${label}: ${format(throughput.ordersPerSecond)} orders a second`);
     rounds.throughput.push(throughput);
-  } else {
-    await measureThroughput(system, workers, Math.ceil(flags.orders / 3));
   }
   if (flags.parts.includes('latency')) rounds.latency.push(await measureLatency(system, flags.latencySeconds));
   await system.stop();

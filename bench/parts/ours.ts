@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { Option } from 'commander';
+import { DEAD_LETTER_QUEUE, QUEUE } from '../../broker/topology.ts';
 import { run } from '../../cli/dev/daemon.ts';
 import { Child } from './child.ts';
 import { API_KEY } from './client.ts';
@@ -9,7 +10,7 @@ import { deleteQueues, type Stores } from './stores.ts';
 import { prepareGround, type System } from './system.ts';
 
 export const BIN = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));
-export const OUR_QUEUES = ['notifications.email', 'notifications.email.dlq'] as const;
+export const OUR_QUEUES = [QUEUE, DEAD_LETTER_QUEUE];
 
 export const cpuProfFlag = new Option('--cpu-prof', 'profile our services into bench/results/profiles/');
 

@@ -73,7 +73,7 @@ export async function createDatabase({ postgres }: Stores): Promise<Database> {
   };
 }
 
-export async function deleteQueues({ rabbitMq }: Stores, queues: readonly string[]): Promise<void> {
+export async function deleteQueues({ rabbitMq }: Stores, queues: string[]): Promise<void> {
   const connection = await connect(rabbitMq.url);
   const channel = await connection.createChannel();
   for (const queue of queues) await channel.deleteQueue(queue);

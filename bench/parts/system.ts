@@ -77,12 +77,6 @@ export async function measureThroughput(system: System, workers: Child[], count:
   };
 }
 
-/** A third as many orders first, so that the timed ones meet compiled code and open connections. */
-export async function measureWarmThroughput(system: System, workers: Child[], count: number): Promise<Throughput> {
-  await measureThroughput(system, workers, Math.ceil(count / 3));
-  return measureThroughput(system, workers, count);
-}
-
 /** Places orders without waiting for their mail. Each request is made when it is sent, so any number fits in memory. */
 export async function placeOrders({ api }: System, count: number): Promise<Range> {
   const orders = newOrders(count);

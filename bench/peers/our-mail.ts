@@ -1,0 +1,26 @@
+import { createComposer } from '../../dist/mail/compose.js';
+import { parseMailbox } from '../../dist/mail/mailbox.js';
+import { SmtpPool } from '../../dist/mail/smtp.js';
+import { smtpServerAt } from '../../dist/mail/smtp-server.js';
+import type { Send } from './send-mail.ts';
+import { log, setting, smtpConnections } from './shop.ts';
+import { confirmation } from './template.ts';
+
+/** This package's composer and SMTP pool in place of `sendMail`. The peer keeps its plain-string templates. */
+export function ourMailPath(): Send {
+  const compose = createComposer({ from: parseMailbox(setting('MAIL_FROM')) });
+  const pool = new SmtpPool(smtpServerAt(setting('SMTP_URL'), { replyTimeoutMs: 600_000 }), smtpConnections);
+  return async (order) => {
+    const to = { name: order.customer.name ?? '', address: order.customer.email };
+    const mail = await compose(confirmation(order), to, `${order.id}:order.confirmed`, new Date());
+    const line = await pool.acquire();
+    try {
+      const opened = await line.open(mail);
+      const outcome = opened.kind === 'held' ? await opened.finish() : opened;
+      if (outcome.kind !== 'accepted') throw new Error(`The mail was not accepted: ${outcome.kind}`);
+    } finally {
+      line.release();
+    }
+    log.info({ orderId: order.id }, 'mail sent');
+  };
+}
