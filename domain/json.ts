@@ -21,9 +21,9 @@ export function readJson(bytes: Uint8Array): unknown {
 
 function whyUnreadable(error: unknown): string {
   if (!(error instanceof SyntaxError)) return 'The body is not UTF-8: send JSON encoded as UTF-8';
-  // V8's own message quotes the input, which may be a customer's.
-  const position = / at position \d+/.exec(error.message)?.[0] ?? '';
-  return `The body is not valid JSON${position}`;
+  // Some of V8's messages go on to quote the input, which may be a customer's.
+  const cause = /^(?:Unexpected token '[ -~]'|Unexpected end|[^"]* at position \d+)/.exec(error.message)?.[0];
+  return cause ? `The body is not valid JSON: ${cause}` : 'The body is not valid JSON';
 }
 
 function checkDepth(value: unknown, level: number, path: string[]): void {

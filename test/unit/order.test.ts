@@ -146,7 +146,7 @@ describe('JSON', () => {
   });
 
   test('that is broken is not quoted in the error', () => {
-    expect(() => readJson(Buffer.from('{"name": Ada}'))).toThrow(/^The body is not valid JSON$/);
+    expect(() => readJson(Buffer.from('{"name": Ada}'))).toThrow(/^The body is not valid JSON: Unexpected token 'A'$/);
   });
 
   test('has 16 levels, counted from the order', () => {

@@ -6,7 +6,7 @@ import { eventTypes } from '../../domain/event.ts';
 import { exampleEvent } from '../../domain/samples.ts';
 import { createRenderer, TemplateError } from '../../mail/render.ts';
 import { builtInTemplatesDir } from '../../mail/template-files.ts';
-import { codeBlocks } from '../shop-docs.ts';
+import { codeBlocks } from '../support/code-blocks.ts';
 
 const look = { shopName: 'Corner Books', timeZone: 'UTC' };
 const render = createRenderer(look);
