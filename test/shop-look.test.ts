@@ -16,7 +16,7 @@ test('settings, secrets and templates saved on Windows give the shop its look', 
   saveOnWindows(join(folder, '.env'), [
     'MAIL_FROM=Köşe Kitabevi <siparis@kose.example>',
     'MAIL_REPLY_TO=Destek <destek@kose.example>',
-    'SHOP_COLOR="#7a1f3d"',
+    'SHOP_COLOR=#7a1f3d',
     'SHOP_LOGO_URL=https://kose.example/logo.png',
     'SHOP_FOOTER="Moda Cd. 1\\nİstanbul"',
     'TIME_ZONE=Europe/Istanbul',
