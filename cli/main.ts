@@ -33,6 +33,14 @@ program
   .description('run all three services in one process, on PORT and the next two ports')
   .action(async () => (await import('./serve.ts')).serve());
 
+program.commandsGroup('Edit templates:');
+program
+  .command('preview')
+  .description('render an event, or the built-in samples, to files')
+  .argument('[event.json]', 'an event, or the body of an order')
+  .option('--out <folder>', 'where the files go', 'preview')
+  .action(async (file, options) => (await import('./preview.ts')).preview(file, options));
+
 try {
   await program.parseAsync();
 } catch (error) {

@@ -33,7 +33,10 @@ export function preview(file: string | undefined, { out }: { out: string }): voi
     return `<li><a href="${name}.html">${escapeHtml(subject)}</a> (<a href="${name}.txt">text</a>)`;
   });
   const index = resolve(out, 'index.html');
-  writeFileSync(index, `<!doctype html>\n<meta charset="utf-8">\n<title>Mails</title>\n<ul>\n${links.join('\n')}\n</ul>\n`);
+  writeFileSync(
+    index,
+    `<!doctype html>\n<meta charset="utf-8">\n<title>Mails</title>\n<ul>\n${links.join('\n')}\n</ul>\n`,
+  );
   console.log(`Open ${pathToFileURL(index)}`);
 }
 
