@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { get } from 'node:http';
 import { join } from 'node:path';
+import { onTestFinished } from 'vitest';
 import { run } from '../cli/dev/daemon.ts';
 import { livePid } from '../cli/dev/pids.ts';
 import { httpClient } from './support/http.ts';
@@ -17,6 +18,7 @@ const machine = { HOME, XDG_CACHE_HOME, BOOKSTORE_SERVERS, PORT: '0' };
 function spawnDev(cwd: string, env: Env = {}) {
   const child = spawnCli(['dev'], { ...machine, ...env }, { cwd });
   const exited = once(child, 'exit');
+  onTestFinished(() => void child.kill('SIGKILL'));
   let output = '';
   const keep = (chunk: Buffer) => {
     output += chunk;
@@ -125,8 +127,9 @@ test("with the user's settings, mail goes only to the inbox, which can refuse it
   await dev.inbox.request('PUT', '/refusals', { left: 1 });
   const order = anOrder({ customer: { name: '<script>Ada' } });
   await dev.api.post('/v1/orders', order);
-  await until(async () => (await dev.operator.get('/v1/dead-letters')).body.items[0]?.reason === 'rejected');
-  await dev.operator.post(`/v1/dead-letters/${encodeURIComponent(confirmationId(order))}/replay`, {});
+  const id = encodeURIComponent(confirmationId(order));
+  await until(async () => (await dev.operator.get(`/v1/notifications/${id}`)).body.reason === 'rejected');
+  await dev.operator.post(`/v1/dead-letters/${id}/replay`, {});
   await dev.received(1);
 
   const html = await dev.inbox.get('/mails/1/html');
