@@ -79,8 +79,8 @@ export function tidyFields(names: string[]): (value: unknown, context: z.Refinem
         const name = spellings.get(key.toLowerCase());
         if (name) context.addIssue({ code: 'custom', path: [key], message: `must be spelled ${name}` });
       } else if (isAbsent(value[key])) {
-        const { [key]: _absent, ...rest } = tidy;
-        tidy = rest;
+        if (tidy === value) tidy = { ...value };
+        delete tidy[key];
       }
     }
     return tidy;

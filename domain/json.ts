@@ -4,7 +4,7 @@ import { isRecord } from './text.ts';
 
 const MAX_DEPTH = 16;
 // Levels are counted from the order, so one that was accepted stays valid inside an event, and that inside a replay.
-const WRAPPERS = new Set(['event', 'order', 'shipment']);
+const WRAPPERS = new Set<PropertyKey>(['event', 'order', 'shipment']);
 const utf8 = new TextDecoder('utf-8', { fatal: true });
 
 /** Reads a request's or a message's JSON, or throws `InvalidInput`. */
@@ -26,12 +26,12 @@ function whyUnreadable(error: unknown): string {
   return cause ? `The body is not valid JSON: ${cause}` : 'The body is not valid JSON';
 }
 
-function checkDepth(value: unknown, level: number, path: string[]): void {
+function checkDepth(value: unknown, level: number, path: PropertyKey[]): void {
   if (typeof value !== 'object' || value === null) return;
   if (level > MAX_DEPTH) {
     throw new InvalidInput([{ pointer: pointerTo(path), detail: `is nested more than ${MAX_DEPTH} levels deep` }]);
   }
-  for (const key of Object.keys(value)) {
+  for (const key of Array.isArray(value) ? value.keys() : Object.keys(value)) {
     const wraps = level === 1 && path.length < 2 && WRAPPERS.has(key);
     path.push(key);
     checkDepth((value as Record<string, unknown>)[key], wraps ? level : level + 1, path);
