@@ -124,11 +124,11 @@ function slowProvider(stores: Stores): Promise<Row[]> {
     const ceiling = perSecond(workers * SMTP_CONNECTIONS, PROVIDER_DELAY_MS);
     const count = ceiling * flags.seconds;
     ours.sink.delayMs = PROVIDER_DELAY_MS;
-    await ours.startWorkers(workers);
+    const orders = await placeOrders(ours, count);
     // The first and last mails leave while some connections have nothing to do.
-    const [orders, rate] = await Promise.all([
-      placeOrders(ours, count),
-      rateBetween(ours, Math.ceil(count * 0.2), Math.ceil(count * 0.9)),
+    const [rate] = await Promise.all([
+      rateBetween(ours, Math.ceil(count * 0.3), Math.ceil(count * 0.9)),
+      ours.startWorkers(workers),
     ]);
     await ours.sink.reach(count);
     ours.sink.assertOneMailEach(orders);
@@ -169,7 +169,7 @@ function storage(stores: Stores): Promise<Row[]> {
       [orders],
     );
     const largest = tables.slice(0, 4).map(({ name, bytes }) => [name, bytes]);
-    return { orders, 'all tables': tables.reduce((sum, { bytes }) => sum + bytes, 0), ...Object.fromEntries(largest) };
+    return { 'orders placed': orders, 'all tables': tables.reduce((sum, { bytes }) => sum + bytes, 0), ...Object.fromEntries(largest) };
   });
 }
 
