@@ -147,7 +147,9 @@ export class SmtpConnection {
   #writeAtOnce(data: Writable, raw: Buffer): void {
     const socket = this.#client._socket || undefined;
     socket?.cork();
-    data.once('end', () => socket?.uncork());
+    const uncork = (): void => socket?.uncork();
+    // A large mail fills the socket's buffer, which pauses the stream before its end.
+    data.once('end', uncork).once('pause', uncork);
     data.end(raw);
   }
 
