@@ -3,6 +3,7 @@ import { delimiter, dirname, join } from 'node:path';
 import { run } from './daemon.ts';
 import { allOnPath, list } from './files.ts';
 import { canInstall, install, installed, type Program, type Source } from './install.ts';
+import { rabbitMqScriptFolders } from './relocate.ts';
 
 export interface Binaries {
   bin: string;
@@ -46,9 +47,7 @@ function candidates(program: Program, prefix?: string): string[] {
     const others = prefix ? [join(prefix, 'bin')] : foldersOnPath('initdb');
     return [...newestFirst.map((version) => join(debian, version, 'bin')), ...others];
   }
-  const debian = join(root, 'usr/lib/rabbitmq/lib');
-  const others = prefix ? [join(prefix, 'lib/rabbitmq/sbin')] : foldersOnPath('rabbitmq-server');
-  return [...list(debian).map((name) => join(debian, name, 'sbin')), ...others];
+  return [...rabbitMqScriptFolders(root), ...(prefix ? [] : foldersOnPath('rabbitmq-server'))];
 }
 
 async function versionIn(program: Program, bin: string, env: NodeJS.ProcessEnv): Promise<string | undefined> {

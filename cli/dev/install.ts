@@ -2,8 +2,9 @@ import { chmodSync, existsSync, mkdirSync, mkdtempSync, readdirSync, realpathSyn
 import { homedir } from 'node:os';
 import { basename, join } from 'node:path';
 import { run } from './daemon.ts';
-import { allOnPath, list, readIfExists, writeWhole } from './files.ts';
+import { allOnPath } from './files.ts';
 import { lockFolder, lockHolder } from './pids.ts';
+import { relocateRabbitMq } from './relocate.ts';
 
 export type Source = 'conda' | 'system';
 export type Program = 'postgresql' | 'rabbitmq-server';
@@ -35,20 +36,10 @@ export function canInstall(source: Source): boolean {
   return allOnPath(source === 'conda' ? 'micromamba' : 'apt-get').length > 0;
 }
 
-function patchScript(file: string, line: RegExp, replacement: string): void {
-  const script = readIfExists(file);
-  if (!script) return;
-  writeWhole(file, script.replace(line, replacement));
-  chmodSync(file, 0o755);
-}
-
 async function fromConda(program: Package, prefix: string, scratch: string, step: Step): Promise<void> {
   const spec = `${program}=${CONDA_VERSIONS[program]}`;
   const args = ['create', '--yes', '--quiet', '--override-channels', '-c', 'conda-forge', '-r', scratch, '-p', prefix];
   await step('micromamba', [...args, spec], { CONDA_PKGS_DIRS: join(scratch, 'pkgs') });
-
-  // The package writes its prefix here unquoted, which fails on a space. Every path it would give is set at start.
-  patchScript(join(prefix, 'lib/rabbitmq/sbin/rabbitmq-defaults'), /^SYS_PREFIX=.*/m, 'SYS_PREFIX=');
 }
 
 /** Unpacks the packages instead of installing them, which would start a server for the whole machine. */
@@ -61,12 +52,6 @@ async function fromApt(program: Package, prefix: string, scratch: string, step: 
   await step('apt-get', [...options, 'install', '--yes', '--download-only', '--no-install-recommends', program]);
   for (const name of readdirSync(archives).filter((name) => name.endsWith('.deb'))) {
     await step('dpkg-deb', ['--extract', join(archives, name), prefix]);
-  }
-
-  // Debian's launchers insist on /usr/lib/erlang.
-  const erlang = join(prefix, 'usr/lib/erlang');
-  for (const folder of ['.', ...list(erlang).filter((name) => name.startsWith('erts-'))]) {
-    patchScript(join(erlang, folder, 'bin/erl'), /ROOTDIR=\/usr\/lib\/erlang/g, 'ROOTDIR="$ERL_ROOTDIR"');
   }
 }
 
@@ -103,9 +88,13 @@ export async function install(
   const step: Step = (command, args, env) =>
     run('sh', ['-c', 'umask 022 && exec "$@"', 'sh', command, ...args], { env: { ...process.env, ...env }, signal });
   const began = Date.now();
-  const ticker = setInterval(() => report(`  still installing, ${Math.round((Date.now() - began) / 1000)} s`), 10_000);
+  const ticker = setInterval(
+    () => report(`  still installing ${program}, ${Math.round((Date.now() - began) / 1000)} s`),
+    10_000,
+  );
   try {
     await (source === 'conda' ? fromConda : fromApt)(program, prefix, scratch, step);
+    relocateRabbitMq(prefix);
     rmSync(scratch, { recursive: true, force: true });
     if (!existsSync(link)) rmSync(link, { force: true });
     symlinkSync(prefix, link);

@@ -32,7 +32,7 @@ export interface RabbitMq extends Server {
 const USER = 'bookstore';
 
 // Every Erlang process, the tools' too, keeps to loopback and does not busy-wait.
-const ERL_FLAGS =
+const ERL_AFLAGS =
   '-kernel inet_dist_use_interface {127,0,0,1} -start_epmd false +sbwt none +sbwtdcpu none +sbwtdio none';
 
 /** A private RabbitMQ on loopback. Its URL names the default vhost and an administrator. */
@@ -53,7 +53,7 @@ export async function startRabbitMq(options: RabbitMqOptions): Promise<RabbitMq>
   const env = {
     ...binaries.env,
     HOME: dir,
-    ERL_FLAGS,
+    ERL_AFLAGS,
     ERL_CRASH_DUMP_SECONDS: '0',
     ERL_EPMD_ADDRESS: LOOPBACK,
     ERL_EPMD_PORT: String(shared.epmd.port),
