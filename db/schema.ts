@@ -3,6 +3,7 @@ import {
   bigint,
   boolean,
   customType,
+  doublePrecision,
   index,
   integer,
   jsonb,
@@ -16,7 +17,7 @@ import {
 } from 'drizzle-orm/pg-core';
 import type { EventType } from '../domain/event.ts';
 import type { Health } from '../domain/health.ts';
-import type { DoubtPolicy, Reason, UnsentState, Verdict } from '../domain/states.ts';
+import type { Action, DoubtPolicy, Reason, UnsentState, Verdict } from '../domain/states.ts';
 
 // Byte order is the cheapest to compare, and keeps all ids of one order next to each other in an index.
 const key = customType<{ data: string }>({ dataType: () => 'text COLLATE "C"' });
@@ -26,11 +27,15 @@ const instant = { withTimezone: true, precision: 3 } as const;
 const present = (column: PgColumn): SQL => sql`${column} is not null`;
 
 /** What holds for all mail of an order. Whoever adds to or changes its mail locks this row first. */
-export const orders = pgTable('orders', {
-  id: key().primaryKey(),
-  correctedEmail: text(),
-  erasedAt: timestamp(instant),
-});
+export const orders = pgTable(
+  'orders',
+  {
+    id: key().primaryKey(),
+    correctedEmail: text(),
+    erasedAt: timestamp(instant),
+  },
+  (table) => [index('orders_corrected').on(table.id).where(present(table.correctedEmail))],
+);
 
 export const idempotencyKeys = pgTable('idempotency_keys', {
   key: key().primaryKey(),
@@ -71,6 +76,10 @@ export const notifications = pgTable(
     index('notifications_created').on(table.createdAt, table.id),
     index('notifications_recipient').on(table.recipientKey),
     index('notifications_reference').on(table.reference).where(present(table.reference)),
+    index('notifications_type')
+      .on(table.type, table.createdAt, table.id)
+      .where(sql`${table.type} <> 'order.confirmed'`),
+    index('notifications_raw').on(table.id).where(present(table.raw)),
   ],
 );
 
@@ -106,7 +115,10 @@ export const unsent = pgTable(
     causeGroup: text(),
     lastError: text(),
   },
-  (table) => [index('unsent_work_list').on(table.createdAt, table.id).where(present(table.reason))],
+  (table) => [
+    index('unsent_work_list').on(table.createdAt, table.id).where(present(table.reason)),
+    index('unsent_cause').on(table.causeGroup, table.createdAt, table.id).where(present(table.reason)),
+  ],
 );
 
 /** Every id that was ever sent. Never pruned, and free of personal data. */
@@ -154,8 +166,17 @@ export const history = pgTable(
     /** Keeps a message that is repeated from being noted twice. */
     fingerprint: text(),
   },
-  (table) => [uniqueIndex('history_notification').on(table.notificationId, table.fingerprint)],
+  (table) => [
+    uniqueIndex('history_notification').on(table.notificationId, table.fingerprint),
+    index('history_personal').on(table.id).where(mayNameAnyone(table)),
+  ],
 );
+
+/** The history rows that an erasure has to read: earlier addresses and events, and operators' notes. */
+export function mayNameAnyone(row: Record<'address' | 'event' | 'raw' | 'by' | 'detail', PgColumn>): SQL {
+  const isNote = sql`${present(row.by)} and ${present(row.detail)}`;
+  return sql`(${present(row.address)} or ${present(row.event)} or ${present(row.raw)} or (${isNote}))`;
+}
 
 /** Mail sent and failed by the minute, so that nobody counts receipts. Each connection has its own row to lock. */
 export const tallies = pgTable(
@@ -202,3 +223,63 @@ export const audit = pgTable('audit', {
   /** Never personal data: notes and addresses belong in the history, where an erasure finds them. */
   detail: jsonb().$type<Record<string, unknown>>(),
 });
+
+export const jobStates = ['running', 'done', 'cancelled'] as const;
+
+/** A bulk action. Its filter is not kept, since that may hold an address. */
+export const jobs = pgTable(
+  'jobs',
+  {
+    id: uuid().primaryKey().defaultRandom(),
+    createdAt: timestamp(instant).notNull().defaultNow(),
+    finishedAt: timestamp(instant),
+    action: text().$type<Action>().notNull(),
+    state: text({ enum: jobStates }).notNull().default('running'),
+    by: text().notNull(),
+    /** Copied into the history of each notification, and dropped here when the job ends. */
+    note: text(),
+    /** Its notifications were named by id, which overrides the rules for skipping. */
+    named: boolean().notNull(),
+    perSecond: doublePrecision().notNull(),
+    matched: integer().notNull().default(0),
+    skipped: integer().notNull().default(0),
+    done: integer().notNull().default(0),
+    passedBy: integer().notNull().default(0),
+    lastBatch: integer().notNull().default(0),
+    lastBatchAt: timestamp(instant).notNull().defaultNow(),
+    dueAt: timestamp(instant).notNull().defaultNow(),
+  },
+  (table) => [
+    index('jobs_created').on(table.createdAt, table.id),
+    index('jobs_running').on(table.id).where(sql`${table.state} = 'running'`),
+  ],
+);
+
+/** What a running job matched when it began, numbered from 1 in the order in which it is taken. */
+export const jobItems = pgTable(
+  'job_items',
+  {
+    jobId: uuid().notNull(),
+    position: integer().notNull(),
+    id: key().notNull(),
+    revision: integer().notNull(),
+  },
+  (table) => [primaryKey({ columns: [table.jobId, table.position] })],
+);
+
+/** At most one row: the last notification, in order of creation, that retention has looked at. */
+export const retentionMark = pgTable('retention_mark', {
+  id: boolean().primaryKey().default(true),
+  createdAt: timestamp(instant).notNull(),
+  notificationId: key().notNull(),
+});
+
+/** Notifications behind the mark whose orders still had unfinished work, and when to look again. */
+export const retentionHolds = pgTable(
+  'retention_holds',
+  {
+    id: key().primaryKey(),
+    dueAt: timestamp(instant).notNull(),
+  },
+  (table) => [index('retention_holds_due').on(table.dueAt)],
+);

@@ -31,6 +31,33 @@ CREATE TABLE "idempotency_keys" (
 	"order_id" text COLLATE "C" NOT NULL
 );
 --> statement-breakpoint
+CREATE TABLE "job_items" (
+	"job_id" uuid NOT NULL,
+	"position" integer NOT NULL,
+	"id" text COLLATE "C" NOT NULL,
+	"revision" integer NOT NULL,
+	CONSTRAINT "job_items_job_id_position_pk" PRIMARY KEY("job_id","position")
+);
+--> statement-breakpoint
+CREATE TABLE "jobs" (
+	"id" uuid PRIMARY KEY DEFAULT gen_random_uuid() NOT NULL,
+	"created_at" timestamp (3) with time zone DEFAULT now() NOT NULL,
+	"finished_at" timestamp (3) with time zone,
+	"action" text NOT NULL,
+	"state" text DEFAULT 'running' NOT NULL,
+	"by" text NOT NULL,
+	"note" text,
+	"named" boolean NOT NULL,
+	"per_second" double precision NOT NULL,
+	"matched" integer DEFAULT 0 NOT NULL,
+	"skipped" integer DEFAULT 0 NOT NULL,
+	"done" integer DEFAULT 0 NOT NULL,
+	"passed_by" integer DEFAULT 0 NOT NULL,
+	"last_batch" integer DEFAULT 0 NOT NULL,
+	"last_batch_at" timestamp (3) with time zone DEFAULT now() NOT NULL,
+	"due_at" timestamp (3) with time zone DEFAULT now() NOT NULL
+);
+--> statement-breakpoint
 CREATE TABLE "notifications" (
 	"id" text COLLATE "C" PRIMARY KEY NOT NULL,
 	"created_at" timestamp (3) with time zone DEFAULT now() NOT NULL,
@@ -78,6 +105,17 @@ CREATE TABLE "resend_keys" (
 	CONSTRAINT "resend_keys_notification_id_key_pk" PRIMARY KEY("notification_id","key")
 );
 --> statement-breakpoint
+CREATE TABLE "retention_holds" (
+	"id" text COLLATE "C" PRIMARY KEY NOT NULL,
+	"due_at" timestamp (3) with time zone NOT NULL
+);
+--> statement-breakpoint
+CREATE TABLE "retention_mark" (
+	"id" boolean PRIMARY KEY DEFAULT true NOT NULL,
+	"created_at" timestamp (3) with time zone NOT NULL,
+	"notification_id" text COLLATE "C" NOT NULL
+);
+--> statement-breakpoint
 CREATE TABLE "suspects" (
 	"id" text COLLATE "C" PRIMARY KEY NOT NULL,
 	"worker_id" uuid NOT NULL,
@@ -123,8 +161,16 @@ CREATE TABLE "workers" (
 );
 --> statement-breakpoint
 CREATE UNIQUE INDEX "history_notification" ON "history" USING btree ("notification_id","fingerprint");--> statement-breakpoint
+CREATE INDEX "history_personal" ON "history" USING btree ("id") WHERE ("history"."address" is not null or "history"."event" is not null or "history"."raw" is not null or ("history"."by" is not null and "history"."detail" is not null));--> statement-breakpoint
+CREATE INDEX "jobs_created" ON "jobs" USING btree ("created_at","id");--> statement-breakpoint
+CREATE INDEX "jobs_running" ON "jobs" USING btree ("id") WHERE "jobs"."state" = 'running';--> statement-breakpoint
 CREATE INDEX "notifications_created" ON "notifications" USING btree ("created_at","id");--> statement-breakpoint
 CREATE INDEX "notifications_recipient" ON "notifications" USING btree ("recipient_key");--> statement-breakpoint
 CREATE INDEX "notifications_reference" ON "notifications" USING btree ("reference") WHERE "notifications"."reference" is not null;--> statement-breakpoint
+CREATE INDEX "notifications_type" ON "notifications" USING btree ("type","created_at","id") WHERE "notifications"."type" <> 'order.confirmed';--> statement-breakpoint
+CREATE INDEX "notifications_raw" ON "notifications" USING btree ("id") WHERE "notifications"."raw" is not null;--> statement-breakpoint
+CREATE INDEX "orders_corrected" ON "orders" USING btree ("id") WHERE "orders"."corrected_email" is not null;--> statement-breakpoint
 CREATE INDEX "outbox_due" ON "outbox" USING btree ("due_at");--> statement-breakpoint
-CREATE INDEX "unsent_work_list" ON "unsent" USING btree ("created_at","id") WHERE "unsent"."reason" is not null;
+CREATE INDEX "retention_holds_due" ON "retention_holds" USING btree ("due_at");--> statement-breakpoint
+CREATE INDEX "unsent_work_list" ON "unsent" USING btree ("created_at","id") WHERE "unsent"."reason" is not null;--> statement-breakpoint
+CREATE INDEX "unsent_cause" ON "unsent" USING btree ("cause_group","created_at","id") WHERE "unsent"."reason" is not null;

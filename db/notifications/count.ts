@@ -1,4 +1,4 @@
-import { count, min, sum } from 'drizzle-orm';
+import { count, min, sql, sum } from 'drizzle-orm';
 import { type Reason, reasons, type State, states } from '../../domain/states.ts';
 import type { Database } from '../pool.ts';
 import { tallies, unsent } from '../schema.ts';
@@ -11,14 +11,20 @@ export function countNotifications(db: Database): Promise<Counts> {
       .select({ state: unsent.state, reason: unsent.reason, count: count(), oldest: min(unsent.dueAt) })
       .from(unsent)
       .groupBy(unsent.state, unsent.reason);
-    const [total] = await orm.select({ sent: sum(tallies.sent) }).from(tallies);
+    const [total] = await orm
+      .select({ sent: sum(tallies.sent), now: sql`now()::timestamptz(3)`.mapWith(tallies.minute) })
+      .from(tallies);
     const result: Counts = { counts: zeros(states), reasons: zeros(reasons), oldestQueuedAt: null };
     result.counts.sent = Number(total?.sent ?? 0);
     for (const group of groups) {
       result.counts[group.state] += group.count;
       if (group.reason) result.reasons[group.reason] += group.count;
-      if (group.state === 'queued') result.oldestQueuedAt = group.oldest;
     }
+    // A retry waits only from when it is due.
+    const waitingSince = groups
+      .filter(({ state }) => state === 'queued' || state === 'retrying')
+      .flatMap(({ oldest }) => (oldest && total && oldest <= total.now ? oldest.getTime() : []));
+    if (waitingSince.length > 0) result.oldestQueuedAt = new Date(Math.min(...waitingSince));
     return result;
   });
 }

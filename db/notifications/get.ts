@@ -1,5 +1,6 @@
 import { eq } from 'drizzle-orm';
 import type { OrderEvent } from '../../domain/event.ts';
+import { Refusal } from '../../domain/refusal.ts';
 import type { Database, Orm } from '../pool.ts';
 import { history, notifications } from '../schema.ts';
 import { notFound } from './lock.ts';
@@ -39,6 +40,18 @@ export function getNotification(db: Database, id: string): Promise<NotificationD
       rawBase64: content?.raw?.toString('base64'),
     };
   });
+}
+
+/** The event from which a notification's mail is made. */
+export async function getEvent(db: Database, id: string): Promise<OrderEvent> {
+  const [row] = await db.query((orm) =>
+    orm.select({ event: notifications.event }).from(notifications).where(eq(notifications.id, id)),
+  );
+  if (!row) throw notFound();
+  if (row.event === null) {
+    throw new Refusal('wrong_state', 'This notification has no mail: its message is invalid, or its data was removed.');
+  }
+  return JSON.parse(row.event);
 }
 
 /** The steps that every mail takes have no rows of their own; they are told from its times. */

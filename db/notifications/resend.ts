@@ -6,7 +6,7 @@ import { addAudit } from '../audit/add.ts';
 import { correctAddress } from '../orders/correct-address.ts';
 import { addToOutbox } from '../outbox/add.ts';
 import type { Database, Orm } from '../pool.ts';
-import { history, notifications, resendKeys } from '../schema.ts';
+import { history, notifications, processedIds, resendKeys } from '../schema.ts';
 import { ofOrder } from '../sql.ts';
 import { readNotification } from './get.ts';
 import { lockNotification } from './lock.ts';
@@ -50,5 +50,12 @@ export function resendNotification(
 
 async function nextResendId(orm: Orm, orderId: string, id: string): Promise<string> {
   const isResend = sql`starts_with(${notifications.id}, ${`${originalId(id)}~`})`;
-  return resendId(id, (await orm.$count(notifications, and(ofOrder(orderId), isResend))) + 1);
+  for (let n = (await orm.$count(notifications, and(ofOrder(orderId), isResend))) + 1; ; n++) {
+    // After a restore, an id may be recorded as sent that has no notification.
+    const next = resendId(id, n);
+    const taken =
+      (await orm.$count(processedIds, eq(processedIds.id, next))) +
+      (await orm.$count(notifications, eq(notifications.id, next)));
+    if (taken === 0) return next;
+  }
 }

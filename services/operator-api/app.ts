@@ -1,12 +1,20 @@
 import type { FastifyInstance } from 'fastify';
+import type { Renderer } from '../../mail/render.ts';
 import { createApi } from '../../runtime/api.ts';
 import type { Core } from '../../runtime/core.ts';
 import { actionRoutes } from './routes/actions.ts';
+import { jobRoutes } from './routes/jobs.ts';
 import { readRoutes } from './routes/reads.ts';
-import { statusRoute } from './routes/status.ts';
+import { statusRoutes } from './routes/status.ts';
 import type { OperatorApiSettings } from './settings.ts';
 
-export function createOperatorApi(core: Core, settings: OperatorApiSettings): Promise<FastifyInstance> {
+type Parts = { render: Renderer; wakeJobs: () => void };
+
+export function createOperatorApi(
+  core: Core,
+  settings: OperatorApiSettings,
+  { render, wakeJobs }: Parts,
+): Promise<FastifyInstance> {
   return createApi(core, {
     title: 'Operator API',
     description: 'See whether mail is flowing, find any mail, and repair what is on the work list.',
@@ -15,9 +23,10 @@ export function createOperatorApi(core: Core, settings: OperatorApiSettings): Pr
       ...settings.SUPPORT_API_KEYS.map((entry) => ({ ...entry, role: 'support' as const })),
     ],
     routes: (api) => {
-      statusRoute(api, core);
-      readRoutes(api, core);
+      statusRoutes(api, core);
+      readRoutes(api, core, render, settings.MAIL_FROM?.address);
       actionRoutes(api, core);
+      jobRoutes(api, core, wakeJobs);
     },
   });
 }

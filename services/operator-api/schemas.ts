@@ -1,8 +1,9 @@
 import { z } from 'zod';
+import { jobStates } from '../../db/schema.ts';
 import { eventTypes } from '../../domain/event.ts';
-import { reasons, states } from '../../domain/states.ts';
+import { type Action, actionStates, reasons, states } from '../../domain/states.ts';
 
-const time = z.iso.datetime();
+export const time = z.iso.datetime();
 const textOrNull = z.string().nullable();
 
 export const notificationSchema = z.object({
@@ -25,6 +26,7 @@ export const notificationSchema = z.object({
 });
 
 export const notificationDetailSchema = notificationSchema.extend({
+  messageId: z.string().optional().describe("The mail's Message-ID, if this service knows MAIL_FROM."),
   event: z.looseObject({}).nullable(),
   history: z.array(
     z.object({
@@ -39,3 +41,22 @@ export const notificationDetailSchema = notificationSchema.extend({
   ),
   rawBase64: z.string().optional().describe('The bytes of a message that could not be parsed.'),
 });
+
+export const actions = Object.keys(actionStates) as Action[];
+
+export const jobSchema = z.object({
+  id: z.uuid(),
+  action: z.enum(actions),
+  state: z.enum(jobStates),
+  by: z.string(),
+  matched: z.int(),
+  skipped: z.int(),
+  done: z.int().describe('How many of the matched it has dealt with.'),
+  passedBy: z.int().describe('How many of the done it left alone, because they had changed since it began.'),
+  perSecond: z.number(),
+  createdAt: time,
+  finishedAt: time.nullable(),
+});
+
+export const forOperators = { config: { roles: ['operator' as const] } };
+export const operatorsOnly = { 403: 'Only an operator may.' };

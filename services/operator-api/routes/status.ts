@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { isPaused, setPaused } from '../../../db/control/pause.ts';
+import { activityRanges, readActivity } from '../../../db/notifications/activity.ts';
 import { countNotifications } from '../../../db/notifications/count.ts';
 import { listWorkers } from '../../../db/workers/list.ts';
 import { record } from '../../../domain/fields.ts';
@@ -8,8 +9,8 @@ import { reasons, states } from '../../../domain/states.ts';
 import type { Api } from '../../../runtime/api.ts';
 import type { Core } from '../../../runtime/core.ts';
 import { problems } from '../../../runtime/problem.ts';
+import { forOperators, operatorsOnly, time } from '../schemas.ts';
 
-const time = z.iso.datetime();
 const health = z.object({ up: z.boolean(), cause: z.string().optional() });
 
 const status = {
@@ -33,7 +34,24 @@ const status = {
   },
 };
 
-export function statusRoute(api: Api, { db, relay }: Core): void {
+const activity = {
+  summary: 'Mail sent and attempts failed over time, oldest first',
+  querystring: z.strictObject({ range: z.enum(activityRanges, 'must be 1h, 24h or 7d').default('24h') }),
+  response: {
+    200: z.object({ bucketSeconds: z.int(), items: z.array(z.object({ at: time, sent: z.int(), failed: z.int() })) }),
+    ...problems(),
+  },
+};
+
+const me = {
+  summary: 'Whose key this is',
+  response: { 200: z.object({ name: z.string(), role: z.enum(['operator', 'support']) }), ...problems() },
+};
+
+export function statusRoutes(api: Api, { db, relay, log }: Core): void {
+  api.get('/me', { schema: me }, ({ caller }) => caller);
+  api.get('/activity', { schema: activity }, ({ query }) => readActivity(db, query.range));
+
   api.get('/status', { schema: status }, async () => {
     const [counts, paused, workers] = await Promise.all([countNotifications(db), isPaused(db), listWorkers(db)]);
     const own = relay.publisher.health;
@@ -62,11 +80,12 @@ export function statusRoute(api: Api, { db, relay }: Core): void {
     const schema = {
       summary: action === 'pause' ? 'Pause sending on all workers; orders are still accepted' : 'Resume sending',
       body: record('strict', {}),
-      response: { 200: z.object({ paused: z.boolean() }), ...problems({ 403: 'Only an operator may.' }) },
+      response: { 200: z.object({ paused: z.boolean() }), ...problems(operatorsOnly) },
     };
-    api.post(`/${action}`, { schema, config: { roles: ['operator'] } }, async ({ caller }) => {
+    api.post(`/${action}`, { schema, ...forOperators }, async ({ caller }) => {
       const paused = action === 'pause';
       await setPaused(db, paused, caller.name);
+      log.info({ action }, 'operator acted');
       return { paused };
     });
   }

@@ -1,0 +1,83 @@
+import { and, between, eq, getTableColumns, not, type SQL, sql } from 'drizzle-orm';
+import { applyAction } from '../notifications/transitions.ts';
+import type { Database, Orm } from '../pool.ts';
+import { jobItems, jobs, unsent } from '../schema.ts';
+import { inMs, now } from '../sql.ts';
+import { endJob } from './end.ts';
+import type { Job } from './get.ts';
+import { fullBatch, lookAgainMs, replayBatch } from './pace.ts';
+import { overtaken } from './selection.ts';
+
+type Running = typeof jobs.$inferSelect & { sinceBatchMs: number };
+
+export type Step = { againInMs: number; queuedMail?: boolean; finished?: Job };
+
+const msSince = (time: typeof jobs.dueAt | typeof jobs.lastBatchAt): SQL<number> =>
+  sql`extract(epoch from now() - ${time})::float8 * 1000`;
+
+/**
+ * Takes one batch of the job that is due first, in one transaction with its progress, so that any service can take
+ * the next. `undefined` means that no job is free to run.
+ */
+export function stepJob(db: Database): Promise<Step | undefined> {
+  return db.transaction(async (orm) => {
+    const [job] = await orm
+      .select({ ...getTableColumns(jobs), sinceBatchMs: msSince(jobs.lastBatchAt), overdueMs: msSince(jobs.dueAt) })
+      .from(jobs)
+      .where(eq(jobs.state, 'running'))
+      .orderBy(jobs.dueAt)
+      .limit(1)
+      .for('update', { skipLocked: true });
+    if (!job) return undefined;
+    if (job.overdueMs < 0) return { againInMs: -job.overdueMs };
+    if (job.action !== 'replay') return takeBatch(orm, job, fullBatch(job.perSecond));
+    if (!(await isLastBatchQueued(orm, job))) return takeBatch(orm, job, replayBatch(job));
+    await orm
+      .update(jobs)
+      .set({ dueAt: inMs(lookAgainMs(job.sinceBatchMs)) })
+      .where(eq(jobs.id, job.id));
+    return { againInMs: 0 };
+  });
+}
+
+async function takeBatch(orm: Orm, job: Running, size: number): Promise<Step> {
+  const { id, action, by, note } = job;
+  const lastBatch = Math.min(size, job.matched - job.done);
+  const done = job.done + lastBatch;
+  // An order may also be cancelled while the job runs.
+  const stillWanted = action === 'replay' && !job.named ? not(overtaken) : undefined;
+  const targets = await orm
+    .select({ id: jobItems.id, revision: jobItems.revision })
+    .from(jobItems)
+    .innerJoin(unsent, eq(unsent.id, jobItems.id))
+    .where(and(itemsOf(job, job.done + 1, done), stillWanted));
+  const changed = await applyAction(orm, action, targets, { by, note: note ?? undefined });
+
+  const passedBy = job.passedBy + lastBatch - changed.length;
+  const dueAt = inMs((lastBatch * 1000) / job.perSecond);
+  await orm.update(jobs).set({ done, passedBy, lastBatch, lastBatchAt: now, dueAt }).where(eq(jobs.id, id));
+  const finished = done === job.matched ? await endJob(orm, id, 'done') : undefined;
+  return { againInMs: 0, queuedMail: action === 'replay', finished };
+}
+
+async function isLastBatchQueued(orm: Orm, job: Running): Promise<boolean> {
+  // A mail may stand back for hours behind an earlier one of its order, and is in nobody's way meanwhile.
+  const order = sql`split_part(${unsent.id}, ':', 1)`;
+  const standsBack = sql`(select true from ${unsent} earlier
+    where earlier.id > ${order} || ':' and earlier.id < ${order} || ';' and earlier.state in ('retrying', 'sending') limit 1)`;
+  const queued = await orm
+    .select({ id: jobItems.id })
+    .from(jobItems)
+    .where(
+      and(
+        itemsOf(job, job.done - job.lastBatch + 1, job.done),
+        sql`(select ${unsent.state} = 'queued' and ${standsBack} is null from ${unsent} where ${unsent.id} = ${jobItems.id})`,
+      ),
+    )
+    .limit(1);
+  return queued.length > 0;
+}
+
+function itemsOf(job: Running, first: number, last: number): SQL | undefined {
+  return and(eq(jobItems.jobId, job.id), between(jobItems.position, first, last));
+}

@@ -1,0 +1,67 @@
+import { and, eq, gte, lt, type SQL, sql } from 'drizzle-orm';
+import type { EventType } from '../../domain/event.ts';
+import type { Reason, State } from '../../domain/states.ts';
+import { notifications, unsent } from '../schema.ts';
+import { anyOf, ofOrder } from '../sql.ts';
+import { spellingsOf } from './person.ts';
+
+/** `since` is inclusive and `until` exclusive. Both are about when the notification was created. */
+export type Filter = {
+  recipient?: string;
+  orderId?: string;
+  reference?: string;
+  state?: State;
+  type?: EventType;
+  since?: string;
+  until?: string;
+  reason?: Reason;
+  group?: string;
+  ids?: string[];
+};
+
+/** The notifications that no order's prefix covers, because their messages had no usable id. */
+export const WITHOUT_ID: SQL = sql`(${notifications.id} > 'invalid:' and ${notifications.id} < 'invalid;')`;
+
+/** The filter, but for the state, as a condition on `notifications`. */
+export function matchesNotification(filter: Filter): SQL | undefined {
+  return and(hasContent(filter), isInPeriod(notifications, filter));
+}
+
+/** The filter as a condition on `unsent`, which reads `notifications` only if it has to. */
+export function matchesUnsent(filter: Filter): SQL | undefined {
+  const { state, reason, group, ids, type } = filter;
+  // An id spells out its type, which spares a look-up for each row of a long list.
+  const content = hasContent({ ...filter, type: undefined });
+  return and(
+    state && sql`${unsent.state} = ${state}`,
+    reason && eq(unsent.reason, reason),
+    given(group, (value) => eq(unsent.causeGroup, value)),
+    ids && anyOf(unsent.id, ids),
+    isInPeriod(unsent, filter),
+    content && sql`${unsent.id} in (select ${notifications.id} from ${notifications} where ${content})`,
+    type &&
+      sql`case when ${unsent.id} like 'invalid:%'
+        then (select ${notifications.type} = ${type} from ${notifications} where ${notifications.id} = ${unsent.id})
+        else starts_with(split_part(${unsent.id}, ':', 2), ${type}) end`,
+  );
+}
+
+function hasContent({ recipient, orderId, reference, type }: Filter): SQL | undefined {
+  return and(
+    given(recipient, (address) => anyOf(notifications.recipientKey, spellingsOf(address))),
+    given(orderId, (id) => sql`(${ofOrder(id)} or (${WITHOUT_ID} and ${notifications.orderId} = ${id}))`),
+    given(reference, (value) => eq(notifications.reference, value)),
+    type && eq(notifications.type, type),
+  );
+}
+
+function isInPeriod({ createdAt }: typeof notifications | typeof unsent, { since, until }: Filter): SQL | undefined {
+  return and(
+    given(since, (time) => gte(createdAt, new Date(time))),
+    given(until, (time) => lt(createdAt, new Date(time))),
+  );
+}
+
+function given(value: string | undefined, condition: (value: string) => SQL): SQL | undefined {
+  return value === undefined ? undefined : condition(value);
+}

@@ -1,0 +1,72 @@
+import { z } from 'zod';
+import { cancelJob } from '../../../db/jobs/end.ts';
+import { getJob, JOB_ID, listJobs } from '../../../db/jobs/get.ts';
+import { dryRun } from '../../../db/jobs/selection.ts';
+import { startJob } from '../../../db/jobs/start.ts';
+import { optional, record, text } from '../../../domain/fields.ts';
+import { type Api, idInPath } from '../../../runtime/api.ts';
+import type { Core } from '../../../runtime/core.ts';
+import { problems } from '../../../runtime/problem.ts';
+import { bulkFilter } from '../filters.ts';
+import { listOf, listSchema, paging } from '../paging.ts';
+import { actions, forOperators, jobSchema, notificationSchema, operatorsOnly } from '../schemas.ts';
+
+const DEFAULT_PER_SECOND = 500;
+
+const bulk = {
+  // Not a `record`: an empty dryRun or limit that was read as absent would start the whole job.
+  body: z.strictObject({
+    filter: bulkFilter,
+    dryRun: z.boolean().optional(),
+    limit: z.int().min(1).optional().describe('Take only the oldest so many.'),
+    perSecond: z.number().min(0.01).max(100_000).default(DEFAULT_PER_SECOND),
+    note: optional(text).describe('Goes into the history of each notification.'),
+  }),
+  response: {
+    200: z
+      .object({
+        matched: z.int(),
+        skipped: z.int(),
+        unknown: z.int().describe('How many of the matched are ids that the database has never seen.'),
+        sample: z.array(notificationSchema),
+      })
+      .describe('The dry run.'),
+    202: jobSchema,
+    ...problems(operatorsOnly),
+  },
+};
+
+const unknown = { 404: 'There is no such job.' };
+const all = {
+  summary: 'List bulk jobs',
+  querystring: z.strictObject(paging(JOB_ID)),
+  response: { 200: listSchema(jobSchema), ...problems() },
+};
+const one = { summary: "A job's progress", params: idInPath, response: { 200: jobSchema, ...problems(unknown) } };
+const cancel = {
+  summary: 'Stop a job; what it has done stays done',
+  params: idInPath,
+  body: record('strict', {}),
+  response: { 200: jobSchema, ...problems({ ...unknown, ...operatorsOnly, 409: 'The job is done.' }) },
+};
+
+export function jobRoutes(api: Api, { db, log }: Core, wakeJobs: () => void): void {
+  for (const action of actions) {
+    const schema = { summary: `Bulk ${action}: a dry run, or a job`, ...bulk };
+    api.post(`/dead-letters/${action}`, { schema, ...forOperators }, async ({ body, caller }, reply) => {
+      if (body.dryRun) return dryRun(db, { ...body, action });
+      const job = await startJob(db, { ...body, action, by: caller.name, note: body.note || undefined });
+      wakeJobs();
+      log.info({ jobId: job.id, action, matched: job.matched }, 'job started');
+      return reply.code(202).header('location', `/v1/jobs/${job.id}`).send(job);
+    });
+  }
+
+  api.get('/jobs', { schema: all }, ({ query }) => listJobs(db, query).then(listOf));
+  api.get('/jobs/:id', { schema: one }, ({ params }) => getJob(db, params.id));
+  api.post('/jobs/:id/cancel', { schema: cancel, ...forOperators }, async ({ params, caller }) => {
+    const job = await cancelJob(db, params.id, caller.name);
+    log.info({ jobId: job.id, action: job.action, done: job.done }, 'job cancelled');
+    return job;
+  });
+}
