@@ -169,7 +169,11 @@ function storage(stores: Stores): Promise<Row[]> {
       [orders],
     );
     const largest = tables.slice(0, 4).map(({ name, bytes }) => [name, bytes]);
-    return { 'orders placed': orders, 'all tables': tables.reduce((sum, { bytes }) => sum + bytes, 0), ...Object.fromEntries(largest) };
+    return {
+      'orders placed': orders,
+      'all tables': tables.reduce((sum, { bytes }) => sum + bytes, 0),
+      ...Object.fromEntries(largest),
+    };
   });
 }
 

@@ -14,6 +14,7 @@ export function ourMailPath(): Send {
     const to = { name: order.customer.name ?? '', address: order.customer.email };
     const mail = await compose(confirmation(order), to, `${order.id}:order.confirmed`, new Date());
     const line = await pool.acquire();
+    if (!line) throw new Error('The pool turned the mail away.');
     try {
       const opened = await line.open(mail);
       const outcome = opened.kind === 'held' ? await opened.finish() : opened;
