@@ -5,6 +5,7 @@ import { migrate as applyMigrations } from 'drizzle-orm/node-postgres/migrator';
 import pg from 'pg';
 import { classifyError, driverError } from './errors.ts';
 import { CONNECT_TIMEOUT_MS } from './pool.ts';
+import { vacuumSettings } from './schema.ts';
 
 const config = { migrationsFolder: fileURLToPath(new URL('../migrations', import.meta.url)) };
 
@@ -19,6 +20,7 @@ export async function migrate(url: string): Promise<void> {
     // Drizzle's migrator takes no lock. This one ends with the session.
     await client.query(`select pg_advisory_lock(hashtext('bookstore migrate'))`);
     await applyMigrations(drizzle(client), config);
+    await client.query(vacuumSettings);
   } catch (error) {
     throw classifyError(driverError(error));
   } finally {

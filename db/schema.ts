@@ -148,6 +148,17 @@ export const outbox = pgTable(
   (table) => [index('outbox_due').on(table.dueAt)],
 );
 
+/**
+ * Every mail leaves dead rows in these two tables. By default a long work list would put the vacuum off, and a
+ * throttled one would fall behind. Drizzle cannot declare storage parameters, so `migrate` sets them.
+ */
+export const vacuumSettings: string = ['unsent', 'outbox']
+  .map(
+    (table) => `alter table ${table} set (
+      autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 2000, autovacuum_vacuum_cost_delay = 0);`,
+  )
+  .join('');
+
 /** What happened to a notification between its creation and its receipt. Mail sent at once has no rows here. */
 export const history = pgTable(
   'history',

@@ -4,11 +4,15 @@ import { until } from './support/until.ts';
 import { doubtedOrder, drained, finished, refusedOrders, sentOrder } from './support/work-list.ts';
 
 const bulk = (system, action, body) => system.operator.post(`/v1/dead-letters/${action}`, body);
-const dryRun = async (system, action, filter, more?) => (await bulk(system, action, { filter, dryRun: true, ...more })).body;
+const dryRun = async (system, action, filter, more?) =>
+  (await bulk(system, action, { filter, dryRun: true, ...more })).body;
 const copiesOf = (system, orders) => orders.map((order) => system.smtp.mailsFor(confirmationId(order)).length);
 const progressOf = async (system, started) => (await system.operator.get(`/v1/jobs/${started.body.id}`)).body;
 
-test.concurrent('a bulk replay skips doubt, cancelled orders and invalid messages unless they are named', async ({ startSystem, expect }) => {
+test.concurrent('a bulk replay skips doubt, cancelled orders and invalid messages unless they are named', async ({
+  startSystem,
+  expect,
+}) => {
   const system = await startSystem();
   const [plain, cancelled] = await refusedOrders(system, 2);
   const doubted = await doubtedOrder(system);
@@ -23,7 +27,10 @@ test.concurrent('a bulk replay skips doubt, cancelled orders and invalid message
   expect(await dryRun(system, 'replay', {})).toMatchObject({ matched: 1, skipped: 3, sample: [{ id: ids[0] }] });
   expect(await dryRun(system, 'replay', { state: 'in_doubt' })).toMatchObject({ matched: 1, skipped: 0 });
   expect(await dryRun(system, 'replay', { reason: 'in_doubt' })).toMatchObject({ matched: 1, skipped: 0 });
-  expect(await dryRun(system, 'replay', { ids: [...ids, 'x:order.confirmed'] })).toMatchObject({ matched: 3, skipped: 2 });
+  expect(await dryRun(system, 'replay', { ids: [...ids, 'x:order.confirmed'] })).toMatchObject({
+    matched: 3,
+    skipped: 2,
+  });
   expect(await dryRun(system, 'discard', {}, { limit: 3 })).toMatchObject({ matched: 3, skipped: 0 });
   expect((await system.operator.get('/v1/jobs')).body.items).toEqual([]);
 
@@ -41,10 +48,21 @@ test.concurrent('a bulk replay skips doubt, cancelled orders and invalid message
   expect(await system.sql('select from job_items')).toEqual([]);
 });
 
-test.concurrent('bulk discard and mark-sent end mail unsent, and a careless filter is refused', async ({ startSystem, expect }) => {
+test.concurrent('bulk discard and mark-sent end mail unsent, and a careless filter is refused', async ({
+  startSystem,
+  expect,
+}) => {
   const system = await startSystem();
   const orders = await refusedOrders(system, 4);
-  const careless = [{}, { filter: { ids: [] } }, { filter: { group: '' } }, { filter: { group: null } }, { filter: { all: true } }, { filter: {}, dryRun: '' }, { filter: {}, limit: 0 }];
+  const careless = [
+    {},
+    { filter: { ids: [] } },
+    { filter: { group: '' } },
+    { filter: { group: null } },
+    { filter: { all: true } },
+    { filter: {}, dryRun: '' },
+    { filter: {}, limit: 0 },
+  ];
   for (const body of careless) expect([body, (await bulk(system, 'discard', body)).status]).toEqual([body, 400]);
 
   const recipient = orders[0].customer.email;
@@ -53,7 +71,11 @@ test.concurrent('bulk discard and mark-sent end mail unsent, and a careless filt
   await finished(system, discarding);
 
   expect((await system.operator.get('/v1/status')).body.counts).toMatchObject({ sent: 1, discarded: 2, dead: 1 });
-  expect((await system.notification(confirmationId(orders[0]))).history.at(-1)).toMatchObject({ action: 'marked_sent', by: 'olive', detail: 'Phoned' });
+  expect((await system.notification(confirmationId(orders[0]))).history.at(-1)).toMatchObject({
+    action: 'marked_sent',
+    by: 'olive',
+    detail: 'Phoned',
+  });
   const audit = await system.operator.get('/v1/audit');
   expect(audit.body.items).toMatchObject([
     { actor: 'olive', action: 'bulk-discard', target: discarding.body.id, detail: { matched: 2 } },
@@ -66,7 +88,10 @@ test.concurrent('bulk discard and mark-sent end mail unsent, and a careless filt
   expect(system.smtp.mails).toEqual([]);
 });
 
-test.concurrent('two operators who replay the same selection through two services send each mail once', async ({ startSystem, expect }) => {
+test.concurrent('two operators who replay the same selection through two services send each mail once', async ({
+  startSystem,
+  expect,
+}) => {
   const system = await startSystem({ services: ['serve', 'operator'] });
   const orders = await refusedOrders(system, 200);
   await system.operator.post('/v1/pause');
@@ -80,7 +105,10 @@ test.concurrent('two operators who replay the same selection through two service
   expect(copiesOf(system, orders)).toEqual(Array(200).fill(1));
 });
 
-test.concurrent('a large replay waits for a slow provider, lets new orders pass, and can be cancelled', async ({ startSystem, expect }) => {
+test.concurrent('a large replay waits for a slow provider, lets new orders pass, and can be cancelled', async ({
+  startSystem,
+  expect,
+}) => {
   const system = await startSystem({ env: { SMTP_CONNECTIONS: '2' } });
   await refusedOrders(system, 1_000);
   const slow = system.smtp.hold('dot');
@@ -109,7 +137,10 @@ test.concurrent('a job keeps its pace', async ({ startSystem, expect }) => {
   expect(Date.parse(job.finishedAt) - Date.parse(job.createdAt)).toBeGreaterThanOrEqual(990);
 });
 
-test.concurrent('a job survives a kill, and takes only what matched when it began and is still wanted', async ({ startSystem, expect }) => {
+test.concurrent('a job survives a kill, and takes only what matched when it began and is still wanted', async ({
+  startSystem,
+  expect,
+}) => {
   const system = await startSystem({ services: ['api', 'worker', 'operator'] });
   const orders = await refusedOrders(system, 60);
   const [discarded, cancelled] = await refusedOrders(system, 2);
@@ -145,7 +176,10 @@ test.concurrent('a mail that stands back behind a retry does not hold its job up
   expect((await system.notification(`${order.id}:order.shipped`)).state).toBe('queued');
 });
 
-test.concurrent('a stale copy of a corrected dead letter gives no mail to the old address', async ({ startSystem, expect }) => {
+test.concurrent('a stale copy of a corrected dead letter gives no mail to the old address', async ({
+  startSystem,
+  expect,
+}) => {
   const system = await startSystem();
   const [order] = await refusedOrders(system, 1);
   const id = confirmationId(order);

@@ -38,7 +38,9 @@ test.each([
 test('filters combine, and match whole values', async () => {
   expect(await idsAt('/v1/notifications?orderId=1042&type=order.confirmed')).toEqual([confirmationId(ada)]);
   expect(await idsAt('/v1/notifications?state=in_doubt')).toEqual([confirmationId(doubted)]);
-  expect((await idsAt('/v1/notifications?state=dead&type=order.confirmed')).sort()).toEqual(idsOf([...unknown, ...full]));
+  expect((await idsAt('/v1/notifications?state=dead&type=order.confirmed')).sort()).toEqual(
+    idsOf([...unknown, ...full]),
+  );
   expect(await idsAt('/v1/dead-letters?type=order.shipped')).toEqual([expect.stringMatching(/^invalid:/)]);
   expect(await idsAt(`/v1/dead-letters?recipient=${full[0].customer.email}`)).toEqual([confirmationId(full[0])]);
   expect(await idsAt('/v1/dead-letters?reason=in_doubt')).toEqual([confirmationId(doubted)]);

@@ -79,6 +79,8 @@ async function adopt(orm: Orm, entry: Locked, event: OrderEvent, by: string): Pr
     throw new Refusal('wrong_state', `This event's notification, ${record.id}, exists already or may not be sent.`);
   }
   await addToOutbox(orm, [record.id]);
+  // So that an erasure of the order finds the entry's bytes too.
+  await orm.update(notifications).set({ orderId: record.orderId }).where(eq(notifications.id, entry.id));
   await applyAction(orm, 'discard', [entry], { by, note: `Repaired as ${record.id}.` });
   await orm
     .insert(history)

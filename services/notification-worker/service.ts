@@ -13,6 +13,7 @@ import { Breaker } from './breaker.ts';
 import { createDeliverer } from './deliver.ts';
 import { Intake } from './intake.ts';
 import { createQuarantine } from './quarantine.ts';
+import { startRetention } from './retention.ts';
 import { senderOf, smtpServerOf, type WorkerSettings } from './settings.ts';
 import { startUpkeep } from './upkeep.ts';
 
@@ -70,6 +71,7 @@ export async function startWorker(settings: WorkerSettings): Promise<Service> {
     mayWork: () => db.health.up && consumer.health.up && paused === false,
   });
   const upkeep = startUpkeep(core, consumer, smtp, intake);
+  const retention = startRetention(core, settings.RETENTION);
 
   return serve(
     core,
@@ -79,7 +81,7 @@ export async function startWorker(settings: WorkerSettings): Promise<Service> {
       smtp.stopOpening();
       await intake.finished();
       smtp.close();
-      await Promise.all([consumer.close(), upkeep.stop(), beating.stop()]);
+      await Promise.all([consumer.close(), upkeep.stop(), retention.stop(), beating.stop()]);
       // If this fails, the others find a silent worker with no claims.
       await signOff(db, workerId).catch(() => {});
     },

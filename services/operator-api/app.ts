@@ -3,6 +3,7 @@ import type { Renderer } from '../../mail/render.ts';
 import { createApi } from '../../runtime/api.ts';
 import type { Core } from '../../runtime/core.ts';
 import { actionRoutes } from './routes/actions.ts';
+import { erasureRoute } from './routes/erasures.ts';
 import { jobRoutes } from './routes/jobs.ts';
 import { readRoutes } from './routes/reads.ts';
 import { statusRoutes } from './routes/status.ts';
@@ -27,6 +28,7 @@ export function createOperatorApi(
       readRoutes(api, core, render, settings.MAIL_FROM?.address);
       actionRoutes(api, core);
       jobRoutes(api, core, wakeJobs);
+      erasureRoute(api, core);
     },
   });
 }

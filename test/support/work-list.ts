@@ -5,10 +5,17 @@ import { until } from './until.ts';
 export const USER_UNKNOWN = '550 5.1.1 User unknown';
 
 /** Places orders whose mail is refused once, and waits until all are on the work list. `reply` must blame the address. */
-export async function refusedOrders(system: System, count: number, reply: string | ((to: string) => string) = USER_UNKNOWN) {
+export async function refusedOrders(
+  system: System,
+  count: number,
+  reply: string | ((to: string) => string) = USER_UNKNOWN,
+) {
   const orders = Array.from({ length: count }, () => anOrder());
   const refusing = new Set(orders.map((order) => order.customer.email));
-  const stop = system.smtp.on('rcpt', ({ to = '' }) => refusing.has(to) && (typeof reply === 'string' ? reply : reply(to)));
+  const stop = system.smtp.on(
+    'rcpt',
+    ({ to = '' }) => refusing.has(to) && (typeof reply === 'string' ? reply : reply(to)),
+  );
   for (let first = 0; first < count; first += 50) {
     await Promise.all(orders.slice(first, first + 50).map((order) => system.placeOrder(order)));
   }

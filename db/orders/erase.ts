@@ -1,0 +1,62 @@
+import { and, sql } from 'drizzle-orm';
+import { addAudit } from '../audit/add.ts';
+import { WITHOUT_ID } from '../notifications/filter.ts';
+import { personAt } from '../notifications/person.ts';
+import type { Database, Orm } from '../pool.ts';
+import { history, notifications, orders, unsent } from '../schema.ts';
+import { anyOf } from '../sql.ts';
+import { lockOrders } from './lock.ts';
+import { redactHistory, redactJobNotes, redactMessages } from './redact.ts';
+import { idsOfOrders, lockUnsent, scrub } from './scrub.ts';
+import { findTraces } from './traces.ts';
+
+export type Erasure = { email: string; dryRun: boolean; by: string };
+export type Removed = { orders: number; notifications: number; discarded: number; mentions: number };
+
+/** Removes a person from every order that is or was addressed to them, and their address from other customers' mail. */
+export async function erasePerson(db: Database, { email, dryRun, by }: Erasure): Promise<Removed> {
+  const person = personAt(email);
+  // First, because a running job keeps copying its note into the history.
+  if (!dryRun) await db.query((orm) => redactJobNotes(orm, person));
+
+  return db.transaction(async (orm) => {
+    const traces = await findTraces(orm, person);
+    const orderIds = [...new Set([...traces.orderIds, ...traces.theirs.flatMap(({ orderId }) => orderId ?? [])])];
+    if (!dryRun) await lockOrders(orm, [...orderIds, ...traces.mentioning.flatMap(({ orderId }) => orderId ?? [])]);
+    const theirs = new Set([...traces.theirs.map(({ id }) => id), ...(await allIdsOf(orm, orderIds))]);
+    const ids = [...theirs];
+    const mentioning = traces.mentioning.map(({ id }) => id).filter((id) => !theirs.has(id));
+    const historyRows = traces.historyRows.filter(({ notificationId }) => !theirs.has(notificationId));
+    const open = await (dryRun
+      ? orm.select({ state: unsent.state }).from(unsent).where(anyOf(unsent.id, ids))
+      : lockUnsent(orm, ids));
+    const removed = {
+      orders: orderIds.length,
+      notifications: ids.length,
+      discarded: open.filter(({ state }) => state !== 'discarded' && state !== 'sending').length,
+      mentions: mentioning.length + historyRows.length,
+    };
+    if (dryRun) return removed;
+
+    await orm
+      .update(orders)
+      .set({ correctedEmail: null, erasedAt: sql`coalesce(${orders.erasedAt}, now())` })
+      .where(anyOf(orders.id, orderIds));
+    await scrub(orm, ids);
+    await orm.execute(
+      sql`insert into ${history} (notification_id, action, by) select unnest(${sql.param(ids)}::text[]), 'erased', ${by}`,
+    );
+    await redactMessages(orm, person, mentioning);
+    await redactHistory(orm, person, historyRows);
+    await addAudit(orm, { actor: by, action: 'erase', detail: removed });
+    return removed;
+  });
+}
+
+async function allIdsOf(orm: Orm, orderIds: string[]): Promise<string[]> {
+  const unreadable = await orm
+    .select({ id: notifications.id })
+    .from(notifications)
+    .where(and(WITHOUT_ID, anyOf(notifications.orderId, orderIds)));
+  return [...unreadable.map(({ id }) => id), ...(await idsOfOrders(orm, orderIds))];
+}

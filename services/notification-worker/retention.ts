@@ -1,0 +1,23 @@
+import { rollUpTallies } from '../../db/notifications/activity.ts';
+import { expireBatch } from '../../db/orders/expire.ts';
+import type { Core } from '../../runtime/core.ts';
+import { type Repeating, repeat } from '../../runtime/repeat.ts';
+
+const EVERY_MS = 60_000;
+// A long clean-up rests this many times as long as it works, which leaves Postgres to the mail.
+const REST_FACTOR = 3;
+
+/** Removes the personal data of finished orders once they are older than RETENTION, and rolls up old tallies. */
+export function startRetention({ db, log }: Core, retentionMs: number): Repeating {
+  let removed = 0;
+  const expiring: Repeating = repeat('retention', Math.min(EVERY_MS, retentionMs), log, async () => {
+    const began = performance.now();
+    const batch = await expireBatch(db, retentionMs);
+    removed += batch.removed;
+    if (batch.more) return expiring.wake((performance.now() - began) * REST_FACTOR);
+    if (removed > 0) log.info({ count: removed }, 'personal data past RETENTION was removed');
+    removed = 0;
+    await rollUpTallies(db);
+  });
+  return expiring;
+}
