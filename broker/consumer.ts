@@ -42,9 +42,9 @@ export class Consumer {
     return () => session.channel.cancel(consumerTag);
   }
 
-  async takeOne(from: 'queue' | 'dead letters'): Promise<Delivery | undefined> {
+  async takeDeadLetter(): Promise<Delivery | undefined> {
     const { session, acks } = this.#connected();
-    const message = await session.channel.get(from === 'queue' ? QUEUE : DEAD_LETTER_QUEUE);
+    const message = await session.channel.get(DEAD_LETTER_QUEUE);
     return message ? deliveryOf(message, acks) : undefined;
   }
 

@@ -18,7 +18,7 @@ export async function checkDatabase(db: Database): Promise<void> {
   // One broken connection is no outage, so a failure is checked again on a new one.
   let cause = await findFault(db.hotPool);
   if (cause) {
-    db.dropConnections();
+    await db.dropConnections();
     if (db.health.up) cause = await findFault(db.hotPool);
     db.troubledAt = performance.now();
   }

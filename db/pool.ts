@@ -62,8 +62,8 @@ export class Database {
   }
 
   /** Fails whatever is in flight, so that nobody waits on a connection that has gone silent. */
-  dropConnections(): void {
-    for (const client of this.#orms.keys()) destroy(client);
+  async dropConnections(): Promise<void> {
+    await Promise.all([...this.#orms.keys()].map(destroy));
   }
 
   async close(): Promise<void> {
@@ -126,6 +126,8 @@ function breaksConnection(error: unknown): boolean {
   return error instanceof DrizzleQueryError && classifyError(error.cause) instanceof DatabaseUnavailable;
 }
 
-function destroy(client: pg.PoolClient): void {
-  (client as unknown as pg.Client).connection.stream.destroy();
+// Until its socket has closed, the pool would still hand the client out.
+async function destroy(client: pg.PoolClient): Promise<void> {
+  const { stream } = (client as unknown as pg.Client).connection;
+  if (!stream.destroyed) await new Promise((resolve) => stream.once('close', resolve).destroy());
 }

@@ -4,6 +4,7 @@ import { type HeldMail, SmtpConnection, type Unopened } from './smtp-connection.
 import type { SmtpServer } from './smtp-server.ts';
 
 const CROWDED_FOR_MS = 30_000;
+const STOPPING = 'The worker is stopping';
 
 /** The right to one connection, until `release`. */
 export type Line = {
@@ -21,7 +22,9 @@ export class SmtpPool {
   readonly #slots: Slot[];
   /** A stack, so that a quiet worker keeps to the connections that are warm. */
   readonly #free: Slot[];
-  readonly #waiting: ((slot: Slot) => void)[] = [];
+  readonly #waiting: ((slot?: Slot) => void)[] = [];
+  /** Served first and never turned away: a probe, or mail that has begun and lost its connection. */
+  readonly #urgent: ((slot: Slot) => void)[] = [];
   readonly #resting = new Map<Slot, NodeJS.Timeout>();
   #stopping = false;
 
@@ -36,12 +39,14 @@ export class SmtpPool {
     return this.#waiting.length;
   }
 
-  /** Waits for a line, in the order of asking. */
-  async acquire(): Promise<Line> {
-    let slot: Slot | undefined = await this.#take();
+  /** Waits for a line, in the order of asking, or until `turnAway`. */
+  async acquire(): Promise<Line | undefined> {
+    let slot = this.#free.pop() ?? (await new Promise<Slot | undefined>((resolve) => this.#waiting.push(resolve)));
+    if (!slot) return undefined;
     return {
       open: async (mail) => {
         while (slot) {
+          if (this.#stopping) return { kind: 'interrupted', cause: STOPPING };
           if (slot.connection?.usable) {
             const result = await slot.connection.open(mail);
             // Servers hang up on a connection that is old or much used. That says nothing about the next one.
@@ -49,7 +54,8 @@ export class SmtpPool {
           }
           const cause = await this.#connect(slot);
           if (!cause) return (slot.connection as SmtpConnection).open(mail);
-          if (!this.#slots.some((other) => other.connection?.usable)) return { kind: 'interrupted', cause };
+          const crowded = !this.#stopping && this.#slots.some((other) => other.connection?.usable);
+          if (!crowded) return { kind: 'interrupted', cause };
           // The server takes fewer connections than we have: carry on with those that it took.
           this.#rest(slot);
           slot = await this.#take();
@@ -63,9 +69,16 @@ export class SmtpPool {
     };
   }
 
+  /** Sends away those that wait for a line. One slow reply on each would keep them for minutes. */
+  turnAway(): void {
+    for (const resolve of this.#waiting.splice(0)) resolve();
+  }
+
   /** Connects and logs in without sending. Returns what went wrong, if anything did. */
   async verify(): Promise<string | undefined> {
     for (const slot of this.#resting.keys()) this.#wake(slot);
+    // Our own idle connections may be all that the server allows.
+    for (const idle of this.#free) idle.connection?.close();
     const slot = await this.#take();
     const cause = await this.#connect(slot);
     this.#give(slot);
@@ -86,17 +99,17 @@ export class SmtpPool {
 
   async #connect(slot: Slot): Promise<string | undefined> {
     slot.connection?.close();
-    if (this.#stopping) return 'The worker is stopping';
+    if (this.#stopping) return STOPPING;
     slot.connection = new SmtpConnection(this.#server);
     return slot.connection.connect();
   }
 
   #take(): Slot | Promise<Slot> {
-    return this.#free.pop() ?? new Promise((resolve) => this.#waiting.push(resolve));
+    return this.#free.pop() ?? new Promise((resolve) => this.#urgent.push(resolve));
   }
 
   #give(slot: Slot): void {
-    const next = this.#waiting.shift();
+    const next = this.#urgent.shift() ?? this.#waiting.shift();
     if (next) next(slot);
     else this.#free.push(slot);
   }

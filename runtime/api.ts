@@ -3,6 +3,7 @@ import swaggerUi from '@fastify/swagger-ui';
 import type {
   FastifyBaseLogger,
   FastifyInstance,
+  FastifyReply,
   FastifyRequest,
   FastifyTypeProvider,
   RawReplyDefaultExpression,
@@ -21,6 +22,7 @@ import { sendProblem } from './problem.ts';
 // What the requests in progress may weigh together. Each counts for at least its share of the most requests.
 const MAX_LOAD_BYTES = 24 * 1024 * 1024;
 const MAX_REQUESTS = 2_000;
+const OVERLOADED = 'Too many requests are in progress. Repeat this one.';
 
 declare module 'fastify' {
   interface FastifyRequest {
@@ -119,12 +121,24 @@ function guard(app: FastifyInstance, keys: ApiDefinition['keys']): void {
     if (request.routeOptions.config.roles?.includes(caller.role) === false) {
       return sendProblem(reply, 403, `A ${caller.role} key may not do this.`);
     }
-    if (load >= MAX_LOAD_BYTES) return sendProblem(reply, 503, 'Too many requests are in progress. Repeat this one.');
+    if (load >= MAX_LOAD_BYTES) return sendProblem(reply, 503, OVERLOADED);
     request.caller = caller;
     request.load = Math.max(Number(request.headers['content-length']) || 0, Math.floor(MAX_LOAD_BYTES / MAX_REQUESTS));
     load += request.load;
+    if (request.headers['transfer-encoding']) weighAsItArrives(request, reply);
     done();
   });
+
+  // A chunked body does not announce its size. Unlike `on`, `prependListener` does not start the stream.
+  function weighAsItArrives(request: FastifyRequest, reply: FastifyReply): void {
+    request.raw.prependListener('data', (chunk: Buffer) => {
+      if (request.load === 0) return;
+      request.load += chunk.length;
+      load += chunk.length;
+      if (load > MAX_LOAD_BYTES) sendProblem(reply.header('connection', 'close'), 503, OVERLOADED);
+    });
+  }
+
   // Unlike onResponse, this also runs for a client that has hung up.
   app.addHook('onSend', (request, _reply, _payload, done) => {
     load -= request.load;

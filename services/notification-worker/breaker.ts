@@ -15,7 +15,6 @@ export class Breaker {
   #probeAt = 0;
   #failedProbes = 0;
   #unexplained = 0;
-  #trialRunning = false;
 
   constructor(onChange: () => void) {
     this.#onChange = onChange;
@@ -26,8 +25,6 @@ export class Breaker {
   }
 
   note(omen: Omen): void {
-    // Mail that was already under way when the breaker tripped neither closes it nor lengthens the wait.
-    if (this.phase !== 'flowing' && !this.#trialRunning) return;
     if (!('cause' in omen)) {
       const proven = omen.kind === 'delivered' || this.#unexplained < UNEXPLAINED_IN_A_ROW;
       if (proven) this.#recover();
@@ -42,16 +39,6 @@ export class Breaker {
   noteConnection(cause: string | undefined): void {
     if (cause) this.#trip('connect', cause);
     else this.#set(this.#failedProbes === 0 ? 'flowing' : 'trial', { up: true });
-  }
-
-  /** `tryOne` returns false if no mail was waiting. Then there is nothing to protect, and the next mail is the trial. */
-  async trial(tryOne: () => Promise<boolean>): Promise<void> {
-    this.#trialRunning = true;
-    try {
-      if (!(await tryOne()) && this.phase === 'trial') this.#set('flowing', this.health);
-    } finally {
-      this.#trialRunning = false;
-    }
   }
 
   #recover(): void {

@@ -2,7 +2,8 @@ import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Delivery } from '../../broker/consumer.ts';
 import { createReserveTurn } from '../../db/control/reserve-turn.ts';
-import { createAdmit } from '../../db/notifications/admit.ts';
+import { DataRefused } from '../../db/errors.ts';
+import { type Arrival, createAdmit } from '../../db/notifications/admit.ts';
 import { createProgress, type Ticket } from '../../db/notifications/progress.ts';
 import { createSettle } from '../../db/notifications/settle.ts';
 import { createPostpone } from '../../db/outbox/add.ts';
@@ -13,9 +14,9 @@ import type { SmtpPool } from '../../mail/smtp.ts';
 import type { Core } from '../../runtime/core.ts';
 import { createAttempt } from './attempt.ts';
 import type { Breaker } from './breaker.ts';
-import { decide, giveUp } from './decide.ts';
-import { arrivalOf, type Job, presumedJob } from './job.ts';
-import { persist } from './persist.ts';
+import { decide, giveUp, type Omen } from './decide.ts';
+import { arrivalOf, type Job, presumedJob, unreadArrival } from './job.ts';
+import { insist, persist } from './persist.ts';
 import type { WorkerSettings } from './settings.ts';
 import { createTelemetry } from './telemetry.ts';
 
@@ -39,7 +40,7 @@ type Parts = {
 };
 
 export function createDeliverer(core: Core, settings: WorkerSettings, parts: Parts): Deliverer {
-  const { db, relay } = core;
+  const { db, relay, log } = core;
   const { smtp, breaker, stopping } = parts;
   const deduplicates = settings.SMTP_IDEMPOTENCY_HEADER !== undefined;
   const policy: DoubtPolicy = deduplicates ? 'deduplicate' : settings.IN_DOUBT;
@@ -60,7 +61,8 @@ export function createDeliverer(core: Core, settings: WorkerSettings, parts: Par
       return settle(delivery, ticket, doubtVerdict('hold', 'The provider would no longer recognise a second copy.'));
     }
 
-    const line = await smtp.acquire();
+    const line = shift.aborted ? undefined : await smtp.acquire();
+    if (!line) return giveBack(delivery);
     try {
       if (reserveTurn && !shift.aborted) await waitForTurn(reserveTurn, shift);
       if (shift.aborted) {
@@ -71,31 +73,38 @@ export function createDeliverer(core: Core, settings: WorkerSettings, parts: Par
       const outcome = await attempt(line, job, ticket, onDoubt);
 
       if (outcome.kind === 'accepted') {
-        breaker.note({ kind: 'delivered' });
-        const recorded = persist(() =>
-          progress.recordSent({ id: job.id, recipient: outcome.recipient, reply: outcome.reply }),
-        );
+        note({ kind: 'delivered' }, shift);
+        const sent = { id: job.id, recipient: outcome.recipient, reply: outcome.reply };
+        const recorded = insist(() => progress.recordSent(sent), log);
         line.release();
         await recorded;
         return telemetry.sent(job.id, outcome.occurredAt);
       }
       const nextDelayMs = settings.RETRY_SCHEDULE[job.retries];
       const { verdict, omen } = decide(outcome, { nextDelayMs, onDoubt, wasInDoubt: Boolean(job.resentAs) });
-      if (omen && !stopping.aborted) breaker.note(omen);
+      if (omen) note(omen, shift);
       await settle(delivery, ticket, verdict);
     } finally {
       line.release();
     }
   }
 
+  // Mail that was already under way when the breaker tripped neither closes it nor lengthens the wait.
+  function note(omen: Omen, shift: AbortSignal): void {
+    if (!shift.aborted) breaker.note(omen);
+  }
+
   async function convict(delivery: Delivery, error: string): Promise<void> {
-    const job = await admit(delivery);
+    // An event that Postgres will not store is listed as bytes, or it would block the dead letters for ever.
+    const job = await admit(delivery).catch((failure: unknown) => {
+      if (!(failure instanceof DataRefused)) throw failure;
+      return admit(delivery, unreadArrival(delivery, failure.message));
+    });
     if (job)
       await settle(delivery, { ...job, token: randomUUID() }, giveUp('delivery_limit', error, Boolean(job.resentAs)));
   }
 
-  async function admit(delivery: Delivery): Promise<Job | undefined> {
-    const arrival = arrivalOf(delivery);
+  async function admit(delivery: Delivery, arrival: Arrival = arrivalOf(delivery)): Promise<Job | undefined> {
     const job = await persist(() => admitArrival(arrival), stopping);
     if (!job) telemetry.passedOver(arrival.record);
     return job;
@@ -104,7 +113,7 @@ export function createDeliverer(core: Core, settings: WorkerSettings, parts: Par
   // Not given up at shutdown: a claim that is left behind would end in doubt.
   async function settle(delivery: Delivery, ticket: Ticket, verdict: Verdict): Promise<void> {
     // If the row has moved on, it may still be waiting, with this message as its only owner.
-    if (!(await persist(() => settleTicket({ ...ticket, ...verdict })))) return giveBack(delivery);
+    if (!(await insist(() => settleTicket({ ...ticket, ...verdict }), log))) return giveBack(delivery);
     if (verdict.state === 'queued' || verdict.state === 'retrying') relay.wake(verdict.delayMs);
     telemetry.failed(ticket.id, verdict);
   }

@@ -44,12 +44,13 @@ export class Intake {
 
   reconsider(): void {
     this.#shift.abort();
+    this.#parts.smtp.turnAway();
   }
 
   /** The dead-letter queue has messages. */
   async requestQuarantine(): Promise<void> {
     const { breaker, mayWork, quarantine } = this.#parts;
-    if (this.#quarantineDue || breaker.phase !== 'flowing' || !mayWork() || !(await quarantine.isOurTurn())) return;
+    if (this.#quarantineDue || breaker.phase === 'connect' || !mayWork() || !(await quarantine.isOurTurn())) return;
     this.#quarantineDue = true;
     this.reconsider();
   }
@@ -79,21 +80,15 @@ export class Intake {
     if (breaker.probeInMs > 0) return sleep(breaker.probeInMs, null, { signal: shift }).catch(() => {});
     if (breaker.phase === 'connect') return breaker.noteConnection(await smtp.verify());
     if (!mayWork()) return ended(shift);
-    if (breaker.phase === 'trial') return breaker.trial(() => this.#tryOne(shift));
     return this.#quarantineDue ? this.#drainDeadLetters(shift) : this.#consume(shift);
   }
 
   async #consume(shift: AbortSignal): Promise<void> {
-    const { consumer, prefetch } = this.#parts;
+    const { breaker, consumer } = this.#parts;
+    const prefetch = breaker.phase === 'trial' ? 1 : this.#parts.prefetch;
     const cancel = await consumer.consume(prefetch, (delivery) => this.#handle(delivery, shift));
     await ended(shift);
     await cancel();
-  }
-
-  async #tryOne(shift: AbortSignal): Promise<boolean> {
-    const delivery = await this.#parts.consumer.takeOne('queue');
-    if (delivery) await this.#handle(delivery, shift);
-    return delivery !== undefined;
   }
 
   async #drainDeadLetters(shift: AbortSignal): Promise<void> {
@@ -105,7 +100,7 @@ export class Intake {
     }
   }
 
-  #handle(delivery: Delivery, shift: AbortSignal): Promise<void> {
+  #handle(delivery: Delivery, shift: AbortSignal): void {
     const handling: Promise<void> = this.#parts.deliver(delivery, shift).then(
       () => {
         this.#inHand.delete(handling);
@@ -120,7 +115,6 @@ export class Intake {
       },
     );
     this.#inHand.add(handling);
-    return handling;
   }
 }
 

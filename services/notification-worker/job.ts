@@ -2,7 +2,7 @@ import type { Delivery } from '../../broker/consumer.ts';
 import type { Arrival, Waiting } from '../../db/notifications/admit.ts';
 import { digestOf, recordOf } from '../../db/notifications/record.ts';
 import { readEvent } from '../../domain/event.ts';
-import { originalId } from '../../domain/id.ts';
+import { invalidId, originalId } from '../../domain/id.ts';
 
 /** What a try works from. Without `recipient`, the mail goes to the event's customer. */
 export type Job = Pick<Waiting, 'id' | 'revision' | 'digest' | 'retries'> &
@@ -14,6 +14,11 @@ export function arrivalOf({ body, ownId }: Delivery): Arrival {
   if (!read.valid) return { record: { ...read, raw: body }, own: false };
   const own = ownId !== undefined && originalId(ownId) === read.id;
   return { record: recordOf(own ? ownId : read.id, read.event), own };
+}
+
+/** The message as bytes alone, whatever they hold. */
+export function unreadArrival({ body }: Delivery, error: string): Arrival {
+  return { record: { id: invalidId(body), raw: body, error }, own: false };
 }
 
 /**

@@ -1,5 +1,9 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import pRetry from 'p-retry';
 import { DatabaseUnavailable } from '../../db/errors.ts';
+import type { Log } from '../../runtime/log.ts';
+
+const AFTER_ERROR_MS = 2_000;
 
 const isOutage = (error: unknown): boolean => error instanceof DatabaseUnavailable;
 
@@ -13,5 +17,14 @@ export function persist<Result>(write: () => Promise<Result>, giveUp?: AbortSign
       maxTimeout: 1_000,
       shouldRetry: (attempt) => isOutage(attempt.error) && !giveUp?.aborted,
     });
+  });
+}
+
+/** For the write that ends a claim, whatever the error: nobody else ends the claims of a worker that is alive. */
+export function insist<Result>(write: () => Promise<Result>, log: Log): Promise<Result> {
+  return persist(write).catch(async (err: unknown) => {
+    log.error({ err }, 'recording a result failed; trying again');
+    await sleep(AFTER_ERROR_MS);
+    return insist(write, log);
   });
 }

@@ -52,7 +52,7 @@ export function createQuarantine(
     isOurTurn: async () => !(await isAnotherTrying(db, workerId)),
     async drain(shift) {
       while (!shift.aborted) {
-        const delivery = await consumer.takeOne('dead letters');
+        const delivery = await consumer.takeDeadLetter();
         if (!delivery) return;
         let ended = false;
         try {
