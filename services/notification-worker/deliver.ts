@@ -53,7 +53,9 @@ export function createDeliverer(core: Core, settings: WorkerSettings, parts: Par
   const telemetry = createTelemetry(core);
 
   async function deliver(delivery: Delivery, shift: AbortSignal): Promise<void> {
-    const job = (deduplicates ? undefined : presumedJob(delivery)) ?? (await admit(delivery));
+    // A trial must not be spent on a mail that was discarded meanwhile.
+    const presume = !deduplicates && breaker.phase === 'flowing';
+    const job = (presume ? presumedJob(delivery) : undefined) ?? (await admit(delivery));
     if (!job) return;
     if (job.standBackMs) return postpone(job, job.standBackMs);
     const ticket: Ticket = { id: job.id, revision: job.revision, digest: job.digest, token: randomUUID() };
