@@ -1,0 +1,81 @@
+# Prometheus alert rules. docs/runbook.md has an entry under each alert's name.
+# Every operator service reports the same system-wide gauges, hence max() and not sum().
+groups:
+  - name: bookstore
+    rules:
+      - alert: BookstoreWorkListNotEmpty
+        expr: max by (reason) (bookstore_work_list{reason!="in_doubt"}) > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $value }} mails are on the work list as {{ $labels.reason }}."
+
+      - alert: BookstoreMailInDoubt
+        expr: max(bookstore_work_list{reason="in_doubt"}) > 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $value }} mails may or may not have reached the mail server."
+
+      - alert: BookstoreMailNotFlowing
+        expr: >
+          max(bookstore_oldest_waiting_seconds) > 300
+          unless on () max(bookstore_paused) == 1
+          unless on () sum(rate(bookstore_sends_total{result="sent"}[5m])) > 0
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: "Mail is waiting, and none has been sent for ten minutes."
+
+      - alert: BookstoreMailDelayed
+        expr: >
+          max(bookstore_oldest_waiting_seconds) > 1800
+          and on () sum(rate(bookstore_sends_total{result="sent"}[5m])) > 0
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Mail is being sent, but the oldest has waited for over half an hour."
+
+      - alert: BookstoreNoWorker
+        expr: max(bookstore_workers) == 0
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: "No worker is running."
+
+      - alert: BookstoreLeftPaused
+        expr: max(bookstore_paused) == 1
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Sending has been paused for half an hour."
+
+      - alert: BookstoreConnectionDown
+        expr: min by (connection) (bookstore_connection_up) == 0
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: "A service cannot use its {{ $labels.connection }} connection."
+
+      - alert: BookstoreOutboxLagging
+        expr: max(bookstore_outbox_lag_seconds) > 60
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Messages are due, and RabbitMQ is not taking them."
+
+      - alert: BookstoreUnwatched
+        expr: absent(bookstore_workers)
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: "No operator service reports, so most of these alerts cannot fire."
