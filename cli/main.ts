@@ -1,5 +1,6 @@
 #!/usr/bin/env node
 import { program } from 'commander';
+import { addOperatorCommands } from './client/commands.ts';
 
 // Each command is loaded when it runs, so that none pays for the others' libraries.
 program
@@ -32,6 +33,8 @@ program
   .command('serve')
   .description('run all three services in one process, on PORT and the next two ports')
   .action(async () => (await import('./serve.ts')).serve());
+
+addOperatorCommands(program);
 
 program.commandsGroup('Edit templates:');
 program

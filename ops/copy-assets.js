@@ -7,4 +7,6 @@ for (const folder of folders) {
   rmSync(`dist/${folder}`, { recursive: true, force: true });
   cpSync(folder, `dist/${folder}`, { recursive: true });
 }
+const styles = 'services/operator-api/console/static';
+cpSync(styles, `dist/services/operator-api/browser/${styles}`, { recursive: true });
 chmodSync('dist/cli/main.js', 0o755);

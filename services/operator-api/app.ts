@@ -7,16 +7,17 @@ import { erasureRoute } from './routes/erasures.ts';
 import { jobRoutes } from './routes/jobs.ts';
 import { readRoutes } from './routes/reads.ts';
 import { statusRoutes } from './routes/status.ts';
+import { serveConsole } from './serve-console.ts';
 import type { OperatorApiSettings } from './settings.ts';
 
 type Parts = { render: Renderer; wakeJobs: () => void };
 
-export function createOperatorApi(
+export async function createOperatorApi(
   core: Core,
   settings: OperatorApiSettings,
   { render, wakeJobs }: Parts,
 ): Promise<FastifyInstance> {
-  return createApi(core, {
+  const app = await createApi(core, {
     title: 'Operator API',
     description: 'See whether mail is flowing, find any mail, and repair what is on the work list.',
     keys: [
@@ -31,4 +32,6 @@ export function createOperatorApi(
       erasureRoute(api, core);
     },
   });
+  await app.register(serveConsole);
+  return app;
 }

@@ -1,0 +1,49 @@
+import { randomUUID } from 'node:crypto';
+import { path } from '../../services/operator-api/client/client.ts';
+import { addressIn } from '../../services/operator-api/client/search.ts';
+import type { Erasure, Notification } from '../../services/operator-api/client/types.ts';
+import { erasureWords } from '../../services/operator-api/client/wording.ts';
+import { EXIT, Exit } from './exit.ts';
+import { confirm } from './input.ts';
+import { type Session, tell } from './session.ts';
+import { inert } from './text.ts';
+
+export type Consent = { dryRun?: boolean; yes?: boolean };
+
+export async function pause({ client, print }: Session): Promise<void> {
+  print(await client.post('/pause'), () => ['Sending is paused. Orders are still accepted; their mail waits.']);
+}
+
+export async function resume({ client, print }: Session): Promise<void> {
+  print(await client.post('/resume'), () => ['Sending is resumed.']);
+}
+
+export async function resend(
+  { client, print }: Session,
+  id: string,
+  { email, idempotencyKey = randomUUID() }: { email?: string; idempotencyKey?: string },
+): Promise<void> {
+  if (!/^[ -~]+$/.test(idempotencyKey)) throw new Exit(EXIT.usage, '--idempotency-key takes printable ASCII.');
+  const headers = { 'idempotency-key': idempotencyKey };
+  const copy = await client.post<Notification>(path`/notifications/${id}/resend`, { email: corrected(email) }, headers);
+  print(copy, () => [`The copy ${inert(copy.id)} to ${inert(copy.recipient)} is ${copy.state}.`]);
+}
+
+/** The API reads "" as no correction, so an unset shell variable would send to the old address. */
+export function corrected(email: string | undefined): string | undefined {
+  if (email?.trim() === '') throw new Exit(EXIT.usage, '--email is empty.');
+  return email && addressIn(email);
+}
+
+export async function erase({ client, print }: Session, address: string, { dryRun, yes }: Consent): Promise<void> {
+  const email = addressIn(address);
+  if (dryRun || !yes) {
+    const found = await client.post<Erasure>('/erasures', { email, dryRun: true });
+    const summary = `This would erase the data of ${erasureWords(found)}.`;
+    if (dryRun) return print(found, () => [summary]);
+    tell(summary);
+    await confirm(`Erase ${inert(email)} for good?`, yes);
+  }
+  const erased = await client.post<Erasure>('/erasures', { email });
+  print(erased, () => [`Erased the data of ${erasureWords(erased)}.`]);
+}

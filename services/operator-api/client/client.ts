@@ -1,0 +1,57 @@
+const TIMEOUT_MS = 60_000;
+
+/** The API refused or, with status 0, gave no answer. */
+export class ApiError extends Error {
+  readonly status: number;
+
+  constructor(status: number, message: string) {
+    super(message);
+    this.status = status;
+  }
+}
+
+export type Query = Record<string, string | number | null | undefined>;
+
+export type Client = {
+  get: <Answer>(path: string, query?: Query) => Promise<Answer>;
+  post: <Answer>(path: string, body?: object, headers?: Record<string, string>) => Promise<Answer>;
+};
+
+export function createClient(address: string, key: string): Client {
+  const base = new URL(address);
+  const root = `${base.origin}${base.pathname.replace(/\/*$/, '')}`;
+
+  async function request<Answer>(path: string, init: RequestInit, headers?: Record<string, string>): Promise<Answer> {
+    const response = await fetch(`${root}/v1${path}`, {
+      ...init,
+      headers: { authorization: `Bearer ${key}`, ...headers },
+      signal: AbortSignal.timeout(TIMEOUT_MS),
+    }).catch((error) => {
+      const cause = error.cause?.code ?? error.cause?.message ?? error.message;
+      const doubt = init.method && cause !== 'ECONNREFUSED' ? ' It may have acted all the same: look first.' : '';
+      throw new ApiError(0, `The operator service at ${root} did not answer (${cause}).${doubt}`);
+    });
+    const body = (await response.json().catch(() => undefined)) as { detail?: string } | undefined;
+    if (response.ok && body) return body as Answer;
+    if (body?.detail) throw new ApiError(response.status, body.detail);
+    throw new ApiError(0, `The answer from ${root} (HTTP ${response.status}) is not one of the operator API.`);
+  }
+
+  return {
+    get: (path, query = {}) => request(path + queryString(query), {}),
+    post: (path, body = {}, headers = {}) =>
+      request(path, { method: 'POST', body: JSON.stringify(body) }, { 'content-type': 'application/json', ...headers }),
+  };
+}
+
+export function queryString(query: Query): string {
+  const given = Object.entries(query).filter(([, value]) => value !== undefined && value !== null);
+  return given.length > 0
+    ? `?${new URLSearchParams(given.map(([name, value]): [string, string] => [name, String(value)]))}`
+    : '';
+}
+
+/** A tag for paths: whatever is put in is percent-encoded. */
+export function path(parts: TemplateStringsArray, ...values: string[]): string {
+  return String.raw(parts, ...values.map(encodeURIComponent));
+}

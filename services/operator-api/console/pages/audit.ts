@@ -1,0 +1,38 @@
+import type { AuditEntry, Page } from '../../client/types.ts';
+import { auditDetail, utc } from '../../client/wording.ts';
+import { html, type View } from '../html.ts';
+import { useLoad } from '../load.ts';
+import { Empty, Pager, whenLoaded } from '../parts/basics.ts';
+import { link, type Params } from '../route.ts';
+
+export function Audit({ params: { cursor } }: { params: Params }): View {
+  const entries = useLoad((client) => client.get<Page<AuditEntry>>('/audit', { cursor }), [cursor]);
+  return html`
+    <div><h1>Audit trail</h1><p class="muted">Who did what. Addresses and notes are in each mail's timeline.</p></div>
+    ${whenLoaded(entries, (page) => [
+      page.items.length > 0
+        ? html`
+          <div class="card flush">
+            <table>
+              <thead><tr><th>Time</th><th>Who</th><th>Action</th><th>On</th><th>Details</th></tr></thead>
+              <tbody>${page.items.map(row)}</tbody>
+            </table>
+          </div>`
+        : html`<${Empty} title="Nobody has acted yet">Every replay, discard, pause and erasure is recorded here.<//>`,
+      html`<${Pager} page=${page} />`,
+    ])}`;
+}
+
+function row({ at, actor, action, target, detail }: AuditEntry): View {
+  const on = target?.includes(':')
+    ? html`<a href=${link('mail', { id: target })}>${target}</a>`
+    : target && html`<span title=${target}>Job ${target.slice(0, 8)}</span>`;
+  return html`
+    <tr>
+      <td class="main"><time datetime=${at}>${utc(at)}</time></td>
+      <td><bdi>${actor}</bdi></td>
+      <td><b>${action}</b></td>
+      <td class="order">${on}</td>
+      <td class="wide muted">${auditDetail(detail)}</td>
+    </tr>`;
+}

@@ -1,0 +1,107 @@
+import { useState } from 'preact/hooks';
+import { path } from '../../client/client.ts';
+import type { HistoryEntry, NotificationDetail, Preview } from '../../client/types.ts';
+import { detailOf, reasonWords, stepOf, utc } from '../../client/wording.ts';
+import { html, type View } from '../html.ts';
+import { useLoad } from '../load.ts';
+import { Copyable, Facts, StateBadge, whenLoaded } from '../parts/basics.ts';
+import { DoubtClues } from '../parts/doubt-clues.ts';
+import { MailActions, sourceOf } from '../parts/mail-actions.ts';
+import { MailFrame } from '../parts/mail-frame.ts';
+import { typeWords } from '../parts/mail-table.ts';
+import { link, type Params } from '../route.ts';
+
+type Props = { mail: NotificationDetail };
+
+export function Mail({ params: { id = '' } }: { params: Params }): View {
+  const loaded = useLoad((client) => client.get<NotificationDetail>(path`/notifications/${id}`), [id], 2_000);
+  return whenLoaded(
+    loaded,
+    (mail) => html`
+      <div class="split">
+        <h1>
+          ${typeWords[mail.type ?? ''] ?? 'Message'}${mail.recipient && html` to <bdi>${mail.recipient}</bdi>`}
+          ${' '}<${StateBadge} state=${mail.state} />
+        </h1>
+        <${MailActions} mail=${mail} />
+      </div>
+      <${Outcome} mail=${mail} />
+      <div class="columns">
+        <div class="stack">
+          <section class="card stack">
+            <h2>${mail.state === 'in_doubt' ? "Search your provider's log for" : 'Details'}</h2>
+            ${mail.state === 'in_doubt' ? html`<${DoubtClues} mail=${mail} />` : html`<${Details} mail=${mail} />`}
+          </section>
+          <section class="card stack"><h2>Timeline</h2><ol class="timeline">${mail.history.map(step)}</ol></section>
+        </div>
+        <${Content} mail=${mail} />
+      </div>`,
+  );
+}
+
+function Outcome({ mail: { state, reason, group, lastError, smtpResponse, sentAt, nextAttemptAt } }: Props): View {
+  const notice = (kind: string, title: string, reply: string | null, more?: View): View => html`
+    <div class="notice ${kind}"><b>${title}</b>${reply && html`<p class="reply">${reply}</p>`}${more && html`<p>${more}</p>`}</div>`;
+  if (reason === 'in_doubt') return notice('warn', reasonWords[reason].title, null, reasonWords[reason].advice);
+  if (reason) {
+    const advice = html`${reasonWords[reason].advice} <a href=${link('work', { group })}>All with this cause</a>`;
+    return notice('bad', reasonWords[reason].title, lastError, advice);
+  }
+  if (nextAttemptAt) return notice('warn', `It will be tried again at ${utc(nextAttemptAt)}`, lastError);
+  if (state !== 'sent' || !sentAt || !smtpResponse) return null;
+  const beyond = "If the customer cannot find it, ask about spam, or look for this reply in the provider's log.";
+  return notice('good', `The mail server accepted it at ${utc(sentAt)}`, smtpResponse, beyond);
+}
+
+function Details({ mail }: Props): View {
+  const searchFor = (q: string | null): View => q && html`<a href=${link('search', { q })}><bdi>${q}</bdi></a>`;
+  const facts = [
+    ['Recipient', searchFor(mail.recipient)],
+    ['Order', searchFor(mail.orderId)],
+    ['Reference', searchFor(mail.reference)],
+    ['Attempts', mail.attempts],
+    ['Id', html`<${Copyable} text=${mail.id} />`],
+    ['Message-ID', mail.messageId && html`<${Copyable} text=${mail.messageId} />`],
+  ];
+  return html`<${Facts} facts=${facts} />`;
+}
+
+function step(entry: HistoryEntry): View {
+  const detail = detailOf(entry);
+  return html`
+    <li class=${entry.action}>
+      <div class="split"><b>${stepOf(entry)}</b><time class="muted" datetime=${entry.at}>${utc(entry.at)}</time></div>
+      ${detail && html`<p class="reply">${detail}</p>`}
+      ${entry.event && html`<details><summary>That event</summary><pre>${JSON.stringify(entry.event, null, 2)}</pre></details>`}
+    </li>`;
+}
+
+function Content({ mail }: Props): View {
+  const [tab, setTab] = useState('Mail');
+  const source = sourceOf(mail);
+  if (!mail.event) {
+    return html`
+      <section class="card stack">
+        <h2>The message</h2>
+        ${source === undefined ? html`<p class="muted">Its content was erased, or has expired.</p>` : html`<pre>${source}</pre>`}
+      </section>`;
+  }
+  const tabButton = (name: string): View =>
+    html`<button aria-pressed=${name === tab} onClick=${() => setTab(name)}>${name}</button>`;
+  return html`
+    <section class="card stack">
+      <div class="split"><h2>The mail</h2><div class="segments">${['Mail', 'Text', 'Event'].map(tabButton)}</div></div>
+      ${tab === 'Event' ? html`<pre>${source}</pre>` : html`<${Rendered} key=${source} id=${mail.id} asText=${tab === 'Text'} />`}
+    </section>`;
+}
+
+function Rendered({ id, asText }: { id: string; asText: boolean }): View {
+  const preview = useLoad((client) => client.get<Preview>(path`/notifications/${id}/preview`), [id], 0);
+  return whenLoaded(
+    preview,
+    ({ subject, text, html: markup }) => html`
+      <p><span class="muted">Subject</span> <b><bdi>${subject}</bdi></b></p>
+      ${asText ? html`<pre>${text}</pre>` : html`<${MailFrame} markup=${markup} />`}
+      <small>As today's templates render it. Remote images and links are off.</small>`,
+  );
+}

@@ -1,0 +1,59 @@
+import { states } from '../../../../domain/states.ts';
+import { addressIn, search } from '../../client/search.ts';
+import type { Erasure } from '../../client/types.ts';
+import { erasureWords } from '../../client/wording.ts';
+import { html, type View } from '../html.ts';
+import { useLoad } from '../load.ts';
+import { Empty, Pager, stateWords, whenLoaded } from '../parts/basics.ts';
+import { Dialog, openDialog } from '../parts/dialog.ts';
+import { MailTable } from '../parts/mail-table.ts';
+import { linkWith, type Params } from '../route.ts';
+import { useSession } from '../session.ts';
+
+export function Search({ params: { q = '', state, cursor } }: { params: Params }): View {
+  const { isOperator } = useSession();
+  // The list of all mail is not refreshed by itself: its rows would run away under the pointer.
+  const mails = useLoad((client) => search(client, q, { state, cursor }), [q, state, cursor], q ? 5_000 : 0);
+  const stateLink = (value: string | undefined, label: string): View =>
+    html`<a href=${linkWith({ state: value, cursor: undefined })} aria-current=${value === state}>${label}</a>`;
+  const erase = (): void => openDialog(html`<${Erase} email=${addressIn(q)} />`);
+
+  return html`
+    <div class="split">
+      <h1>${q ? html`Mail for “<bdi>${q}</bdi>”` : 'All mail'}</h1>
+      ${isOperator && q.includes('@') && html`<button onClick=${erase}>Erase this person…</button>`}
+    </div>
+    <nav class="segments" aria-label="State">
+      ${stateLink(undefined, 'Any state')}${states.map((value) => stateLink(value, stateWords[value]))}
+    </nav>
+    ${whenLoaded(mails, (page) => [
+      page.items.length > 0 ? html`<${MailTable} mails=${page.items} />` : nothingFound(q, state),
+      html`<${Pager} page=${page} />`,
+    ])}`;
+}
+
+function nothingFound(q: string, state?: string): View {
+  if (state) return html`<${Empty} title="No mail in this state">Choose “Any state” to see the rest.<//>`;
+  if (!q) return html`<${Empty} title="No mail yet">It appears here when the shop places its first order.<//>`;
+  return html`
+    <${Empty} title="No mail matches">
+      Give the whole address, order id or reference. If the address finds nothing, try the order: the customer may have
+      ${' '}mistyped their address.
+    <//>`;
+}
+
+function Erase({ email }: { email: string }): View {
+  const { client } = useSession();
+  const dryRun = useLoad(() => client.post<Erasure>('/erasures', { email, dryRun: true }), [email], 0);
+  const act = async (): Promise<string> =>
+    `Erased ${erasureWords(await client.post<Erasure>('/erasures', { email }))}.`;
+  return html`
+    <${Dialog} title="Erase this person" confirm=${dryRun.data && 'Erase for good'} danger act=${act}>
+      ${whenLoaded(
+        dryRun,
+        (found) => html`
+          <p>This removes <b><bdi>${email}</bdi></b> from ${erasureWords(found)}.</p>
+          <p class="notice warn">It cannot be undone. Unsent mail is discarded, and those orders get no more mail.</p>`,
+      )}
+    <//>`;
+}

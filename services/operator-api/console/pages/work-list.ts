@@ -1,0 +1,75 @@
+import type { Filter, Group, Notification, Page } from '../../client/types.ts';
+import { count, number, reasonWords } from '../../client/wording.ts';
+import { html, type View } from '../html.ts';
+import { useLoad } from '../load.ts';
+import { Ago, Empty, Pager, whenLoaded } from '../parts/basics.ts';
+import { BulkButton } from '../parts/bulk.ts';
+import { CurrentJobs } from '../parts/job-list.ts';
+import { MailTable } from '../parts/mail-table.ts';
+import { link, type Params } from '../route.ts';
+import { useSession } from '../session.ts';
+
+export function WorkList({ params: { group, cursor } }: { params: Params }): View {
+  const groups = useLoad((client) => client.get<Page<Group>>('/dead-letters/groups'), []);
+  if (group) {
+    const summary = groups.data?.items.find((item) => item.group === group);
+    return html`<${OneGroup} group=${group} summary=${summary} cursor=${cursor} />`;
+  }
+  const several = (groups.data?.items ?? []).filter(({ reason }) => reason !== 'in_doubt').length > 1;
+  return html`
+    <div class="split">
+      <div><h1>Work list</h1><p class="muted">Mail that will not go out until someone acts, by cause.</p></div>
+      ${several && html`<${BulkButton} action="replay" filter=${{}} label="Replay every group…" />`}
+    </div>
+    <${CurrentJobs} />
+    ${whenLoaded(groups, ({ items }) =>
+      items.length > 0
+        ? html`<ul class="card flush rows" aria-label="Causes">${items.map(groupRow)}</ul>`
+        : html`<${Empty} title="Nothing needs you">No mail is dead or in doubt.<//>`,
+    )}`;
+}
+
+function groupRow({ group, reason, sample, count: size, oldestAt }: Group): View {
+  const inDoubt = reason === 'in_doubt';
+  const href = inDoubt ? link('in-doubt') : link('work', { group });
+  return html`
+    <li class="group" key=${group}>
+      <div class="size ${inDoubt ? 'in_doubt' : 'dead'}"><b>${number(size)}</b>${size === 1 ? 'mail' : 'mails'}</div>
+      <div>
+        <a href=${href}><b>${reasonWords[reason].title}</b></a> <span class="muted">oldest <${Ago} time=${oldestAt} /></span>
+        <p class="reply clamp">${sample}</p>
+      </div>
+      <div class="buttons end">
+        <a class="button" href=${href}>${inDoubt ? 'Decide' : 'See who'}</a>
+        ${!inDoubt && reason !== 'invalid_message' && html`<${BulkButton} action="replay" filter=${{ group }} label="Replay…" />`}
+      </div>
+    </li>`;
+}
+
+function OneGroup({ group, summary, cursor }: { group: string; summary?: Group; cursor?: string }): View {
+  const { isOperator } = useSession();
+  const mails = useLoad(
+    (client) => client.get<Page<Notification>>('/dead-letters', { group, cursor }),
+    [group, cursor],
+  );
+  const words = summary && reasonWords[summary.reason];
+  const actions = (filter: Filter, which: string): View => html`
+    <${BulkButton} action="replay" filter=${filter} label="Replay ${which}…" primary />
+    <${BulkButton} action="mark-sent" filter=${filter} label="Mark ${which} as sent…" />
+    <${BulkButton} action="discard" filter=${filter} label="Discard ${which}…" />`;
+
+  return html`
+    <a href=${link('work')}>← Work list</a>
+    <div class="split">
+      <h1>${summary ? `${words?.title}: ${count(summary.count, 'mail')}` : 'One cause'}</h1>
+      ${summary && html`<div class="buttons">${actions({ group }, 'all')}</div>`}
+    </div>
+    ${summary && html`<div class="notice"><p class="reply">${summary.sample}</p><p>${words?.advice}</p></div>`}
+    <${CurrentJobs} />
+    ${whenLoaded(mails, (page) => [
+      page.items.length > 0
+        ? html`<${MailTable} mails=${page.items} forSelection=${isOperator ? (ids: string[]) => actions({ ids }, 'these') : undefined} />`
+        : html`<${Empty} title="Nothing is left here">The mail that was here has left the work list.<//>`,
+      html`<${Pager} page=${page} />`,
+    ])}`;
+}

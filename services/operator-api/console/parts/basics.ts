@@ -1,0 +1,75 @@
+import { useState } from 'preact/hooks';
+import type { State } from '../../../../domain/states.ts';
+import type { Page } from '../../client/types.ts';
+import { age, utc } from '../../client/wording.ts';
+import { html, type View } from '../html.ts';
+import { type Loaded, refresh } from '../load.ts';
+import { currentRoute, linkWith } from '../route.ts';
+
+export const stateWords: Record<State, string> = {
+  queued: 'Queued',
+  sending: 'Sending',
+  retrying: 'Retrying',
+  sent: 'Sent',
+  dead: 'Dead',
+  in_doubt: 'In doubt',
+  discarded: 'Discarded',
+};
+
+export function Logo(): View {
+  return html`<img src=${new URL('../static/icon.svg', import.meta.url).href} alt="" width="24" height="24" />`;
+}
+
+export function StateBadge({ state }: { state: State }): View {
+  return html`<span class="badge ${state}">${stateWords[state]}</span>`;
+}
+
+export function Ago({ time }: { time: string }): View {
+  return html`<time datetime=${time} title=${utc(time)}>${age(time)} ago</time>`;
+}
+
+export function Empty({ title, children }: { title: string; children?: View }): View {
+  return html`<div class="card empty"><h2>${title}</h2><p>${children}</p></div>`;
+}
+
+/** The data's view, or that it is loading, or why it is missing or old. */
+export function whenLoaded<Data>({ data, error, at }: Loaded<Data>, view: (data: Data) => View): View {
+  const failure =
+    error &&
+    html`
+      <div class="notice bad split" role="alert">
+        <span>${error.message}${at && html` <b>What you see is from ${utc(at)}.</b>`}</span>
+        <button type="button" onClick=${refresh}>Try again</button>
+      </div>`;
+  if (data === undefined) return failure ?? html`<p class="loading" role="status">Loading…</p>`;
+  return html`${failure}<div class=${error ? 'stack stale' : 'stack'}>${view(data)}</div>`;
+}
+
+export function Pager({ page }: { page: Page<unknown> }): View {
+  const isLater = currentRoute().params.cursor;
+  if (!isLater && !page.nextCursor) return null;
+  return html`
+    <nav class="buttons" aria-label="More">
+      ${isLater && html`<a class="button" href=${linkWith({ cursor: undefined })}>Newest</a>`}
+      ${page.nextCursor && html`<a class="button" href=${linkWith({ cursor: page.nextCursor })}>Older</a>`}
+    </nav>`;
+}
+
+export function Facts({ facts }: { facts: [name: string, value: View][] }): View {
+  const known = facts.filter(([, value]) => value !== null && value !== undefined);
+  return html`<dl class="facts">${known.map(([name, value]) => html`<dt>${name}</dt><dd>${value}</dd>`)}</dl>`;
+}
+
+/** One click selects it. Browsers allow the button only over HTTPS and on this machine. */
+export function Copyable({ text }: { text: string }): View {
+  const [copied, setCopied] = useState(false);
+  const copy = (): Promise<void> => navigator.clipboard.writeText(text).then(() => setCopied(true));
+  return html`
+    <code class="copyable">${text}</code>
+    ${
+      isSecureContext &&
+      html`<button class="tiny" aria-label="Copy ${text}" onClick=${copy} onBlur=${() => setCopied(false)}>
+        ${copied ? 'Copied' : 'Copy'}
+      </button>`
+    }`;
+}
