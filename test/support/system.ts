@@ -161,10 +161,17 @@ export async function createSystem(stores: Stores, options: SystemOptions = {}) 
       if (!definition) return manage(stores, 'DELETE', path);
       return manage(stores, 'PUT', path, { pattern: `^${queue}$`, definition, 'apply-to': 'queues' });
     },
-    /** Places a new order, insists on a 201 and returns what was sent. */
+    /** Places a new order, repeats it after a 503 as a shop would, insists on a 201 and returns what was sent. */
     async placeOrder(fields?: Record<string, any>) {
       const order = anOrder(fields);
-      const { status, text } = await api.post('/v1/orders', order);
+      let answer = await api.post('/v1/orders', order);
+      if (answer.status === 503) {
+        await until(async () => {
+          answer = await api.post('/v1/orders', order);
+          return answer.status !== 503;
+        });
+      }
+      const { status, text } = answer;
       if (status !== 201) throw new Error(`The order was answered with ${status}: ${text}`);
       return order;
     },
