@@ -98,17 +98,22 @@ export async function findBinaries(
   const search = async (): Promise<Binaries[]> =>
     (await Promise.all(sources.map((source) => present(program, source)))).flat();
 
+  const failures: string[] = [];
   let found = await search();
   for (const source of sources) {
     if (found.some(fits) || !canInstall(source) || (await present(program, source)).length > 0) continue;
-    await install(program, source, report, signal);
+    await install(program, source, report, signal).catch((error: Error) => {
+      signal?.throwIfAborted();
+      failures.push(error.message);
+    });
     found = await search();
   }
 
   const binaries = found.find(fits);
   if (binaries) return binaries;
   if (found.length === 0) {
-    throw new Error(`Found no ${program} here. ${howToInstall(sources)}\nOr use containers: docker compose up`);
+    const cause = failures.join('\n') || `Found no ${program} here. ${howToInstall(sources)}`;
+    throw new Error(`${cause}\nOr use containers: docker compose up`);
   }
   throw new Error(
     `${data.dir} holds data of ${program} ${data.version}, which version ${found[0]?.version} must not open. ` +

@@ -1,6 +1,6 @@
 import { chmodSync, existsSync, mkdirSync, mkdtempSync, readdirSync, realpathSync, rmSync, symlinkSync } from 'node:fs';
 import { homedir } from 'node:os';
-import { basename, join } from 'node:path';
+import { basename, dirname, join } from 'node:path';
 import { run } from './daemon.ts';
 import { allOnPath } from './files.ts';
 import { lockFolder, lockHolder } from './pids.ts';
@@ -55,13 +55,18 @@ async function fromApt(program: Package, prefix: string, scratch: string, step: 
   }
 }
 
-/** Removes what interrupted installs left. The age keeps it off a folder that is not locked yet. */
+/** Removes what killed installs left. The age keeps it off a folder that is not locked yet. */
 function sweep(link: string): void {
   for (const name of readdirSync(cacheFolder())) {
     const attempt = join(cacheFolder(), name);
     const [owner, began] = name.split('@');
-    if (owner !== basename(link) || !began || Date.now() - Number.parseInt(began, 10) < 10 * 60_000) continue;
-    if (!lockHolder(attempt) && !existsSync(link)) rmSync(attempt, { recursive: true, force: true });
+    if (owner !== basename(link) || !began || Date.now() - Number.parseInt(began, 10) < 5_000) continue;
+    try {
+      if (lockHolder(attempt) || (existsSync(link) && basename(dirname(realpathSync(link))) === name)) continue;
+      rmSync(attempt, { recursive: true, force: true });
+    } catch {
+      // Another install is removing it, or an orphaned one still writes to it.
+    }
   }
 }
 
@@ -79,7 +84,6 @@ export async function install(
   const origin = source === 'conda' ? `${CONDA_VERSIONS[program]} from conda-forge` : "from this system's packages";
   report(`Installing ${program} ${origin} into ${cacheFolder()} (once; nothing is started system-wide)`);
   if (mkdirSync(cacheFolder(), { recursive: true })) chmodSync(cacheFolder(), 0o755);
-  sweep(link);
 
   const attempt = mkdtempSync(`${link}@${Date.now()}-`);
   chmodSync(attempt, 0o755);
@@ -103,8 +107,10 @@ export async function install(
     rmSync(attempt, { recursive: true, force: true, maxRetries: 5 });
     signal?.throwIfAborted();
     if (installed(program, source)) return;
-    throw new Error(`Could not install ${program} ${origin}. ${(error as Error).message}`);
+    const { stderr, message } = error as Error & { stderr?: string };
+    throw new Error(`Could not install ${program} ${origin}:\n${stderr?.trim() || message}`);
   } finally {
     clearInterval(ticker);
+    sweep(link);
   }
 }
