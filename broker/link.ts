@@ -3,6 +3,7 @@ import type { Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type ConfirmChannel, connect, type SocketOptions } from 'amqplib';
 import type { Health } from '../domain/health.ts';
+import { accessOf } from './access.ts';
 import { declareTopology } from './topology.ts';
 
 // Two missed heartbeats end a silent connection.
@@ -74,6 +75,7 @@ export class Link {
     try {
       // The signal destroys the socket, which closing a silent connection would leave open.
       const model = await connect(url.href, {
+        ...accessOf(url),
         noDelay: true,
         timeout: CONNECT_TIMEOUT_MS,
         signal: socket.signal,

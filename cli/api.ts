@@ -1,3 +1,4 @@
+import { refuseSharedKeys } from '../runtime/keys.ts';
 import { readSettings } from '../runtime/settings.ts';
 import { startOrderApi } from '../services/order-api/service.ts';
 import { orderApiSettings } from '../services/order-api/settings.ts';
@@ -5,5 +6,7 @@ import { readEnv } from './env.ts';
 import { runUntilSignal } from './signals.ts';
 
 export function api(): Promise<void> {
-  return runUntilSignal(startOrderApi(readSettings(orderApiSettings, readEnv())));
+  const env = readEnv();
+  refuseSharedKeys(env);
+  return runUntilSignal(startOrderApi(readSettings(orderApiSettings, env)));
 }

@@ -1,4 +1,5 @@
 import type { Service } from '../runtime/http.ts';
+import { refuseSharedKeys } from '../runtime/keys.ts';
 import { type Env, readSettings } from '../runtime/settings.ts';
 import { startWorker } from '../services/notification-worker/service.ts';
 import { workerSettings } from '../services/notification-worker/settings.ts';
@@ -16,6 +17,7 @@ const allSettings = { ...operatorApiSettings, ...workerSettings, ...orderApiSett
 /** Starts the three services on `PORT` and the next two ports, or on any free ones if `PORT` is 0. */
 export async function startAll(env: Env): Promise<AllServices> {
   const settings = readSettings(allSettings, env);
+  refuseSharedKeys(env);
   const onPort = (offset: number): typeof settings => ({ ...settings, PORT: settings.PORT && settings.PORT + offset });
   const started: Service[] = [];
   const stop = (): Promise<unknown> => Promise.all(started.map((service) => service.stop()));

@@ -1,7 +1,8 @@
 import type pg from 'pg';
+import { CONNECT_TIMEOUT_MS } from './connection.ts';
 import { classifyError } from './errors.ts';
 import { latestMigration } from './migrate.ts';
-import { CONNECT_TIMEOUT_MS, type Database } from './pool.ts';
+import type { Database } from './pool.ts';
 
 const UNDEFINED_TABLE = '42P01';
 const schemaBehind = 'the database schema is behind this version: run `bookstore migrate`';

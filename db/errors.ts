@@ -1,5 +1,6 @@
 import { DrizzleQueryError } from 'drizzle-orm';
 import pg from 'pg';
+import { withTlsAdvice } from './connection.ts';
 
 /** Postgres is away or overloaded, or its answer was lost: the write may or may not have happened. */
 export class DatabaseUnavailable extends Error {}
@@ -24,10 +25,10 @@ export function isDeadlock(error: unknown): boolean {
 export function classifyError(error: unknown): Error {
   if (!(error instanceof pg.DatabaseError)) {
     const { message, code } = error as NodeJS.ErrnoException;
-    return new DatabaseUnavailable(message || code);
+    return new DatabaseUnavailable(withTlsAdvice(message || String(code)));
   }
   const state = error.code ?? '';
-  if (passingStates.test(state)) return new DatabaseUnavailable(error.message);
+  if (passingStates.test(state)) return new DatabaseUnavailable(withTlsAdvice(error.message));
   if (dataStates.test(state)) return new DataRefused(`Postgres refused the data (SQLSTATE ${state})`);
   return new Error(`${error.message} (SQLSTATE ${state})`);
 }

@@ -2,12 +2,13 @@ import { DrizzleQueryError } from 'drizzle-orm';
 import { drizzle, type NodePgDatabase } from 'drizzle-orm/node-postgres';
 import pg from 'pg';
 import type { Health } from '../domain/health.ts';
+import { connectionTo } from './connection.ts';
 import { classifyError, DatabaseUnavailable, isDeadlock } from './errors.ts';
+import { refuseSharedSessions } from './pooler.ts';
 
 export type Orm = NodePgDatabase & { $client: pg.PoolClient };
 export type Statement = { name: string; text: string };
 
-export const CONNECT_TIMEOUT_MS = 5_000;
 const DEADLOCK_RETRIES = 3;
 
 // A commit must be on disk before anyone is told, whatever the server's default. Stronger settings are kept.
@@ -71,18 +72,18 @@ export class Database {
   }
 
   #createPool(url: string, applicationName: string, timeoutMs: number, plans: string): pg.Pool {
-    const pool = new pg.Pool({
-      connectionString: url,
+    const pool: pg.Pool = new pg.Pool({
+      ...connectionTo(url),
       application_name: applicationName,
       max: 6,
       idleTimeoutMillis: 60_000,
-      connectionTimeoutMillis: CONNECT_TIMEOUT_MS,
       // The server gives up first; the client's limit is for a connection that has gone silent.
       query_timeout: timeoutMs + 2_000,
       keepAlive: true,
       onConnect: async (client) => {
         // Errors reach whoever uses the client next; without a listener they would end the process.
         client.on('error', () => {});
+        if (!this.health.up) await refuseSharedSessions(client, pool.options);
         await client.query(`${durableSession} ${plans} set statement_timeout = ${timeoutMs}`);
       },
     });

@@ -17,17 +17,23 @@ export function smtpServerAt(
   { ca, replyTimeoutMs }: { ca?: string; replyTimeoutMs: number },
 ): SmtpServer {
   const url = new URL(address);
-  const host = url.hostname.replace(/^\[|\]$/g, '');
-  const secure = url.protocol === 'smtps:';
+  const name = url.hostname.replace(/^\[|\]$/g, '');
+  // nodemailer would ask DNS for "localhost", and an unencrypted password must not go wherever that points.
+  const host = name === 'localhost' ? '127.0.0.1' : name;
+  // Port 465 never speaks in the clear, whatever the scheme says.
+  const secure = url.protocol === 'smtps:' || url.port === '465';
   const login = url.username
     ? { user: decodeURIComponent(url.username), pass: decodeURIComponent(url.password) }
     : undefined;
-  const local = host === 'localhost' || (isIP(host) !== 0 && loopback.check(host, isIP(host) === 6 ? 'ipv6' : 'ipv4'));
+  const local = isIP(host) !== 0 && loopback.check(host, isIP(host) === 6 ? 'ipv6' : 'ipv4');
   return {
     options: {
       host,
       port: Number(url.port) || (secure ? 465 : 587),
       secure,
+      servername: isIP(name) ? undefined : name,
+      // Without this, it resolves no name on a machine that has only loopback.
+      allowInternalNetworkInterfaces: true,
       // Left to itself, nodemailer logs in over a connection that it could not encrypt.
       requireTLS: !secure && (ca !== undefined || (login !== undefined && !local)),
       tls: { ca },

@@ -2,12 +2,13 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { collectDefaultMetrics, Gauge, Registry } from 'prom-client';
 import { checkDatabase } from '../db/check.ts';
 import { Database } from '../db/pool.ts';
+import { SHARED_SESSIONS } from '../db/pooler.ts';
 import type { Health } from '../domain/health.ts';
 import { startJudge } from './judge.ts';
 import { createLog, type Log } from './log.ts';
 import { Relay } from './relay.ts';
 import { repeat } from './repeat.ts';
-import type { CoreSettings } from './settings.ts';
+import { type CoreSettings, SettingsError } from './settings.ts';
 
 const CHECK_EVERY_MS = 1_000;
 
@@ -59,7 +60,7 @@ export async function startCore(name: string, settings: CoreSettings): Promise<C
 
   // So that a request right after the start is not turned away for want of a connection.
   await Promise.race([firstCheck, sleep(CHECK_EVERY_MS, null, { ref: false })]);
-  return {
+  const core: Core = {
     name,
     settings,
     log,
@@ -74,6 +75,9 @@ export async function startCore(name: string, settings: CoreSettings): Promise<C
       await db.close();
     },
   };
+  if (db.health.cause !== SHARED_SESSIONS) return core;
+  await core.stop();
+  throw new SettingsError(`DATABASE_URL: ${SHARED_SESSIONS}`);
 }
 
 function createWatch(log: Log, metrics: Registry): Core['watch'] {

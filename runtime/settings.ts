@@ -21,6 +21,10 @@ export function readSettings<Shape extends z.ZodRawShape>(shape: Shape, env: Env
   throw new SettingsError([...new Set(faults)].join('\n'));
 }
 
+export function isSet(name: string, env: Env): boolean {
+  return Boolean(env[name]?.trim() || env[`${name}_FILE`]?.trim());
+}
+
 function readValue(name: string, env: Env): string | undefined {
   const value = env[name]?.trim() || undefined;
   const file = env[`${name}_FILE`]?.trim();
@@ -82,7 +86,8 @@ function isServerUrl(text: string, protocols: string[]): boolean {
     const url = new URL(text);
     decodeURIComponent(url.username + url.password);
     // An "@" after the host means that a "/", "?" or "#" in the password was taken for the end of it.
-    const passwordLeaked = `${url.pathname}${url.hash}`.includes('@') || (!url.username && url.search.includes('@'));
+    const passwordLeaked =
+      /@/.test(url.pathname + url.hash) || /[?&][^=&]*@/.test(url.search) || (!url.username && /@/.test(url.search));
     const hasHost = url.hostname !== '' || url.searchParams.has('host');
     return protocols.includes(url.protocol.slice(0, -1)) && hasHost && !passwordLeaked;
   } catch {
@@ -96,12 +101,13 @@ export const apiKey = z
   .regex(/^[!-~]*$/, 'needs keys of printable ASCII without spaces');
 
 export const databaseSettings = { DATABASE_URL: serverUrl('postgres', 'postgresql') };
+export const brokerSettings = { AMQP_URL: commaList(serverUrl('amqp', 'amqps')) };
 
 /** What every service needs. */
 export function coreSettings(defaultPort: number) {
   return {
     ...databaseSettings,
-    AMQP_URL: commaList(serverUrl('amqp', 'amqps')),
+    ...brokerSettings,
     HOST: z.string().default('127.0.0.1'),
     PORT: wholeNumber(0, 65_535).default(defaultPort),
     LOG_LEVEL: z.enum(['debug', 'info', 'warn', 'error'], 'must be debug, info, warn or error').default('info'),

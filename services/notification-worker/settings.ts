@@ -1,3 +1,4 @@
+import { createPrivateKey } from 'node:crypto';
 import { z } from 'zod';
 import type { Sender } from '../../mail/compose.ts';
 import { type SmtpServer, smtpServerAt } from '../../mail/smtp-server.ts';
@@ -38,17 +39,28 @@ export const workerSettings = {
     .string()
     .regex(/^[\w.-]+$/, 'must be a DNS label, such as mail2027')
     .optional(),
-  DKIM_PRIVATE_KEY: z.string().optional(),
+  DKIM_PRIVATE_KEY: z
+    .string()
+    // Where a value cannot span lines, people write its line ends as \n.
+    .transform((pem) => pem.replaceAll('\\n', '\n'))
+    .refine(isRsaKey, 'must be an RSA private key in PEM, without a passphrase; for a path, use DKIM_PRIVATE_KEY_FILE')
+    .optional(),
 };
 
 export type WorkerSettings = z.output<z.ZodObject<typeof workerSettings>>;
 
-export function smtpServerOf(settings: WorkerSettings): SmtpServer {
+/** All that it takes to reach the mail server and write a mail. */
+export type MailSettings = Omit<WorkerSettings, 'DATABASE_URL' | 'AMQP_URL'>;
+
+export function smtpServerOf(settings: MailSettings): SmtpServer {
   const ca = settings.SMTP_CA_FILE && readSettingFile('SMTP_CA_FILE', settings.SMTP_CA_FILE);
+  if (ca !== undefined && !ca.includes('-----BEGIN CERTIFICATE-----')) {
+    throw new SettingsError('SMTP_CA_FILE must hold certificates in PEM');
+  }
   return smtpServerAt(settings.SMTP_URL, { ca, replyTimeoutMs: settings.SMTP_REPLY_TIMEOUT });
 }
 
-export function senderOf(settings: WorkerSettings): Sender {
+export function senderOf(settings: MailSettings): Sender {
   const { DKIM_DOMAIN: domainName, DKIM_SELECTOR: keySelector, DKIM_PRIVATE_KEY: privateKey } = settings;
   const dkim = domainName && keySelector && privateKey ? { domainName, keySelector, privateKey } : undefined;
   if (!dkim && (domainName || keySelector || privateKey)) {
@@ -60,4 +72,12 @@ export function senderOf(settings: WorkerSettings): Sender {
     idempotencyHeader: settings.SMTP_IDEMPOTENCY_HEADER,
     dkim,
   };
+}
+
+function isRsaKey(pem: string): boolean {
+  try {
+    return createPrivateKey({ key: pem, passphrase: '' }).asymmetricKeyType === 'rsa';
+  } catch {
+    return false;
+  }
 }

@@ -1,6 +1,7 @@
 import type { z } from 'zod';
-import { apiKey, commaList, coreSettings } from '../../runtime/settings.ts';
+import { orderKeySettings } from '../../runtime/keys.ts';
+import { coreSettings } from '../../runtime/settings.ts';
 
-export const orderApiSettings = { ...coreSettings(3000), ORDER_API_KEYS: commaList(apiKey) };
+export const orderApiSettings = { ...coreSettings(3000), ...orderKeySettings };
 
 export type OrderApiSettings = z.output<z.ZodObject<typeof orderApiSettings>>;
