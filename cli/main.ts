@@ -18,6 +18,11 @@ program
   .description('bring the database schema up to date')
   .action(async () => (await import('./migrate.ts')).migrate());
 program
+  .command('doctor')
+  .description('check the settings, Postgres, RabbitMQ and the mail server, and say what to change')
+  .option('--to <address>', 'also send a sample mail to this address')
+  .action(async (options) => (await import('./doctor.ts')).doctor(options));
+program
   .command('api')
   .description('run the order API')
   .action(async () => (await import('./api.ts')).api());

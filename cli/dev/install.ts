@@ -12,8 +12,8 @@ type Step = (command: string, args: string[], env?: NodeJS.ProcessEnv) => Promis
 
 export const isRoot = process.getuid?.() === 0;
 
-// The last two are for the libraries that the benchmarks compare with.
-const CONDA_VERSIONS = { postgresql: '18', 'rabbitmq-server': '4.2', nodejs: '24', 'redis-server': '8' };
+// Node and Redis are for the libraries that the benchmarks compare with, Mailpit for the deployment tests.
+const CONDA_VERSIONS = { postgresql: '18', 'rabbitmq-server': '4.2', nodejs: '24', 'redis-server': '8', mailpit: '1' };
 type Package = keyof typeof CONDA_VERSIONS;
 
 function cacheFolder(): string {

@@ -1,0 +1,35 @@
+import { emailAddress } from '../domain/address.ts';
+import { type Finding, fault, printFindings } from './doctor/finding.ts';
+import { checkMail } from './doctor/mail.ts';
+import { checkKeys, checkSettings, checkTemplates } from './doctor/settings.ts';
+import { checkBroker, checkPostgres } from './doctor/stores.ts';
+import { readEnv } from './env.ts';
+
+export async function doctor({ to }: { to?: string }): Promise<void> {
+  if (to !== undefined && !emailAddress.safeParse(to).success) throw new Error('--to must be one mail address');
+  const env = readEnv();
+  const checks: Record<string, () => Finding[] | Promise<Finding[]>> = {
+    Settings: () => checkSettings(env),
+    Keys: () => checkKeys(env),
+    Templates: () => checkTemplates(env),
+    Postgres: () => checkPostgres(env),
+    RabbitMQ: () => checkBroker(env),
+    'Mail server': () => checkMail(env, to?.trim()),
+  };
+
+  // All run at once, so that servers that do not answer cost one wait. They are printed in order.
+  const running = Object.entries(checks).map(([topic, check]) => ({
+    topic,
+    result: Promise.resolve()
+      .then(check)
+      .catch((error: Error) => [fault(error.message)]),
+  }));
+  let faults = 0;
+  for (const { topic, result } of running) {
+    const findings = await result;
+    printFindings(topic, findings);
+    faults += findings.filter(({ level }) => level === 'FAULT').length;
+  }
+  console.log(faults === 0 ? '\nNo fault found.' : `\n${faults} ${faults === 1 ? 'fault' : 'faults'} to mend.`);
+  process.exitCode = faults === 0 ? 0 : 1;
+}

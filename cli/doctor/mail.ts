@@ -1,0 +1,90 @@
+import { randomUUID } from 'node:crypto';
+import { exampleEvent } from '../../domain/samples.ts';
+import { classifyReply } from '../../mail/classify.ts';
+import { type ComposedMail, createComposer } from '../../mail/compose.ts';
+import { createRenderer } from '../../mail/render.ts';
+import { SmtpConnection, type SmtpOutcome } from '../../mail/smtp-connection.ts';
+import { lookOf } from '../../runtime/look-settings.ts';
+import { type Env, isSet } from '../../runtime/settings.ts';
+import { senderOf, smtpServerOf, workerSettings } from '../../services/notification-worker/settings.ts';
+import {
+  type Advice,
+  type Finding,
+  fault,
+  ok,
+  skip,
+  unreachable,
+  validSettings,
+  WAITS_FOR_SETTINGS,
+} from './finding.ts';
+
+const { DATABASE_URL, AMQP_URL, ...mailSettings } = workerSettings;
+
+const connectionAdvice: Advice = [
+  [/altnames|cert's CN/, 'Use the host that the certificate names in SMTP_URL.'],
+  [/self.signed|unable to (verify|get)/, 'Set SMTP_CA_FILE to the certificate of the CA that signed this one.'],
+  [/wrong version number|packet length/, 'That port does not begin with TLS. Use smtp:// for it, or port 465.'],
+  [/No encrypted connection/, 'Use a port that offers STARTTLS, usually 587, or smtps:// on port 465.'],
+  [/login|auth|credentials/i, 'Check the user and password in SMTP_URL, which must be percent-encoded.'],
+  ...unreachable('SMTP_URL'),
+];
+
+const refusalAdvice: Advice = [
+  [
+    /\b530\b|authenticat|relay|client host/i,
+    'The server does not send for this client. Put a user and password in SMTP_URL.',
+  ],
+  [/sender|from|verified/i, 'Set MAIL_FROM to an address that this account may send from.'],
+  [/./, 'Check MAIL_FROM, and the account with the provider.'],
+];
+
+export async function checkMail(env: Env, to: string | undefined): Promise<Finding[]> {
+  if (!isSet('SMTP_URL', env)) return [to ? fault('--to needs SMTP_URL') : skip('there is no SMTP_URL')];
+  const settings = validSettings(mailSettings, env);
+  if (!settings) return WAITS_FOR_SETTINGS;
+  const compose = createComposer(senderOf(settings));
+  const server = smtpServerOf(settings);
+  const place = `${server.options.host}:${server.options.port}`;
+
+  const connection = new SmtpConnection(server);
+  try {
+    const cause = await connection.connect();
+    if (cause) return [fault(`${place}: ${cause.trim()}`, connectionAdvice)];
+    const sample = to
+      ? createRenderer(lookOf(settings))(exampleEvent('order.confirmed'))
+      : { subject: '', text: '', html: '' };
+    const recipient = { name: '', address: to ?? settings.MAIL_FROM.address };
+    const mail = await compose(sample, recipient, `doctor-${randomUUID()}`, new Date());
+    const connected = ok(`${place}: ${server.login ? 'logged in' : 'connected'}`);
+    return [connected, await (to ? send : trySender)(connection, mail)];
+  } finally {
+    connection.close();
+  }
+}
+
+// Postfix gives its verdict on the sender only after RCPT TO, so this goes as far as a mail can without being sent.
+async function trySender(connection: SmtpConnection, mail: ComposedMail): Promise<Finding> {
+  const opened = await connection.open(mail);
+  if (opened.kind === 'held') opened.abandon();
+  // The sender's address stands in for a recipient, and need not have a mailbox.
+  else if (opened.kind !== 'refused' || classifyReply(opened.stage, opened.reply).about === 'everyone') {
+    return failure(opened);
+  }
+  return ok(`takes ${mail.envelope.from} as the sender; --to <address> proves it with a real mail`);
+}
+
+async function send(connection: SmtpConnection, mail: ComposedMail): Promise<Finding> {
+  const opened = await connection.open(mail);
+  const outcome = opened.kind === 'held' ? await opened.finish() : opened;
+  return outcome.kind === 'accepted' ? ok(`sent a sample to ${mail.envelope.to}: ${outcome.reply}`) : failure(outcome);
+}
+
+function failure(outcome: Exclude<SmtpOutcome, { kind: 'accepted' }>): Finding {
+  if (outcome.kind !== 'refused') return fault(outcome.cause, connectionAdvice);
+  const verdict = classifyReply(outcome.stage, outcome.reply);
+  const aboutAddress = verdict.about === 'mail' && verdict.blamesAddress;
+  return fault(
+    `refused: ${outcome.reply}`,
+    aboutAddress ? [[/./, 'Give --to an address that exists.']] : refusalAdvice,
+  );
+}
