@@ -15,7 +15,7 @@ export default defineConfig({
         test: {
           name: 'system',
           include: ['test/**/*.test.ts'],
-          exclude: ['test/unit/**', 'test/browser/**'],
+          exclude: ['test/unit/**', 'test/browser/**', 'test/deployment/**'],
           globalSetup: 'test/support/global-setup.ts',
         },
       },
