@@ -39,12 +39,15 @@ export function sendProblem(reply: FastifyReply, status: number, detail: string,
 }
 
 export function sendError(reply: FastifyReply, error: unknown, log: Log): void {
-  const { statusCode = 500, message } = error as FastifyError;
+  const { statusCode = 500, message, code } = error as FastifyError;
   if (error instanceof InvalidInput) sendProblem(reply, 400, message, error.errors);
   else if (error instanceof Refusal) sendProblem(reply, refusalStatus[error.kind], message);
   else if (error instanceof DatabaseUnavailable)
     sendProblem(reply, 503, `Postgres is unavailable: ${message}. It is safe to repeat the request.`);
   else if (statusCode === 413) sendProblem(reply, 413, 'The body is over 1 MiB.');
+  // Fastify's own words quote the URL, and whatever key or address was put in it.
+  else if (code === 'FST_ERR_BAD_URL' || code === 'FST_ERR_MAX_PARAM_LENGTH')
+    sendProblem(reply, statusCode, 'The path is too long, or not rightly percent-encoded.');
   else if (statusCode < 500) sendProblem(reply, statusCode, message);
   else {
     // The route's pattern, because a URL may hold an address.
