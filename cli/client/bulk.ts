@@ -33,7 +33,7 @@ export async function runBulk(session: Session, action: Action, filter: Filter, 
   for (const [index, { filter, matched }] of work.entries()) {
     const isLast = index === work.length - 1;
     if (work.length > 1) tell(`Part ${index + 1} of ${work.length}. If you stop here, later parts do not start.`);
-    // The limit keeps out mail that failed while the question stood.
+    // More mail may have failed while the question stood. The job takes no more than was agreed.
     const started = await client.post<Job>(`/dead-letters/${action}`, { filter, limit: matched, perSecond, note });
     const job = isLast && !options.wait ? started : await follow(client, started);
     jobs.push(job);

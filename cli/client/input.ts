@@ -50,9 +50,10 @@ export async function confirm(question: string, yes: boolean | undefined): Promi
     throw new Exit(EXIT.refused, 'Nothing was changed: there is no terminal to ask at. Add --yes to go ahead.');
   }
   const terminal = createInterface({ input: process.stdin, output: process.stderr });
-  const answer = await new Promise<string>((resolve) => {
-    terminal.on('close', () => resolve('')).question(`${question} [y/N] `, resolve);
+  const answer = await new Promise<string | undefined>((resolve) => {
+    terminal.on('close', () => resolve(undefined)).question(`${question} [y/N] `, resolve);
   });
   terminal.close();
-  if (!/^y(es)?$/i.test(answer.trim())) throw new Exit(EXIT.refused, 'Nothing was changed.');
+  if (answer === undefined) console.error();
+  if (!/^y(es)?$/i.test(answer?.trim() ?? '')) throw new Exit(EXIT.refused, 'Nothing was changed.');
 }

@@ -42,7 +42,7 @@ export function printEnd({ print }: Session, jobs: Job[]): void {
 
 /** Waits for the job's end, with a progress bar at a terminal. */
 export async function follow(client: Client, started: Job): Promise<Job> {
-  const goesOn = `Job ${started.id} goes on. To stop it: bookstore jobs cancel ${started.id}`;
+  const goesOn = `Job ${started.id} goes on. To stop it:\n  bookstore jobs cancel ${started.id}`;
   const leave = (): void => {
     draw('');
     tell(goesOn);

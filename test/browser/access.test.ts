@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
-import { createServer } from 'node:http';
+import { createServer, request } from 'node:http';
 import { join } from 'node:path';
 import { expect } from 'vitest';
 import { anOrder, confirmationId } from '../support/orders.ts';
@@ -34,11 +34,12 @@ test('markup from a customer, a server or a note is text on every page, which fi
 
   const { page, open, signIn, press, faults } = await openBrowser(system, { viewport: { width: 360, height: 700 } });
   await signIn();
-  async function showsAsText(where = page.locator('main')) {
-    await where.locator(':not(.notice.warn)').getByText(MARKUP).first().waitFor();
+  async function showsAsText() {
+    // The warning that stands above every page does not count.
+    await page.locator('main > :not(.notice.warn)').getByText(MARKUP).first().waitFor();
     await expect.poll(() => page.locator('.loading').count()).toBe(0);
     expect(await page.locator('marquee, img[onerror]').count()).toBe(0);
-    expect(await page.evaluate('document.documentElement.scrollWidth')).toBe(360);
+    expect(await page.evaluate('document.documentElement.scrollWidth'), page.url()).toBe(360);
   }
   const mails = [doubted, discarded, dead].map((order) => `mail?id=${confirmationId(order)}`);
   for (const fragment of [
@@ -171,4 +172,27 @@ test('the console refuses a wrong key, says when it knows nothing, and forgets t
   await press('Sign out');
   await page.getByLabel('key').waitFor();
   expect(await page.evaluate('localStorage.length + sessionStorage.length')).toBe(0);
+});
+
+test('the console works behind a proxy that gives it a path', async ({ startSystem }) => {
+  const system = await startSystem();
+  const order = await sentOrder(system);
+  const proxy = createServer((incoming, response) => {
+    const { url = '', method, headers } = incoming;
+    if (!url.startsWith('/mail/')) return void response.writeHead(404).end();
+    const outgoing = request(system.operator.url + url.slice('/mail'.length), { method, headers }, (answer) =>
+      answer.pipe(response.writeHead(answer.statusCode ?? 502, answer.headers)),
+    );
+    incoming.pipe(outgoing.on('error', () => response.destroy()));
+  });
+  await once(proxy.listen(0, '127.0.0.1'), 'listening');
+  system.defer(() => proxy.close());
+  const { page, press, requested } = await openBrowser(system);
+
+  const home = `http://127.0.0.1:${(proxy.address() as any).port}/mail/`;
+  await page.goto(`${home}#/mail?id=${confirmationId(order)}`);
+  await page.getByLabel('key').fill(KEYS.operator);
+  await press('Sign in');
+  await page.frameLocator('iframe').getByText('Pride and Prejudice').waitFor();
+  expect(requested.filter((url) => !url.startsWith(home))).toEqual([]);
 });

@@ -118,7 +118,7 @@ test('an operator pauses, resumes, repairs an event and erases a person', async 
 
   await system.publish('{"type": "order.confirmed", broken');
   await open('work');
-  await page.getByRole('link', { name: 'Not a valid event' }).click();
+  await page.getByRole('link', { name: 'See who' }).click();
   await page.getByRole('link', { name: 'invalid:' }).click();
   await press('Correct or replay…');
   const order = {

@@ -1,4 +1,6 @@
-const TIMEOUT_MS = 60_000;
+const READ_TIMEOUT_MS = 30_000;
+// An erasure reads every stored event. Node's fetch itself gives up after this long.
+const WRITE_TIMEOUT_MS = 300_000;
 
 /** The API refused or, with status 0, gave no answer. */
 export class ApiError extends Error {
@@ -25,7 +27,7 @@ export function createClient(address: string, key: string): Client {
     const response = await fetch(`${root}/v1${path}`, {
       ...init,
       headers: { authorization: `Bearer ${key}`, ...headers },
-      signal: AbortSignal.timeout(TIMEOUT_MS),
+      signal: AbortSignal.timeout(init.method ? WRITE_TIMEOUT_MS : READ_TIMEOUT_MS),
     }).catch((error) => {
       const cause = error.cause?.code ?? error.cause?.message ?? error.message;
       const doubt = init.method && cause !== 'ECONNREFUSED' ? ' It may have acted all the same: look first.' : '';

@@ -62,7 +62,7 @@ export function Shell(): View {
     <header class="top">
       <a class="brand" href=${link('')}><${Logo} />Bookstore mail</a>
       <${SearchBox} key=${route.params.q} text=${route.params.q} />
-      <div class="who"><span><bdi>${name}</bdi> · ${role}</span><button onClick=${signOut}>Sign out</button></div>
+      <div class="who"><span><bdi>${name}</bdi><span class="role"> · ${role}</span></span><button onClick=${signOut}>Sign out</button></div>
       <nav aria-label="Pages">${pages.filter(({ key }) => key).map(menuItem)}</nav>
     </header>
     <main ref=${main} tabindex="-1">

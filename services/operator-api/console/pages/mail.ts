@@ -8,7 +8,7 @@ import { Copyable, Facts, StateBadge, whenLoaded } from '../parts/basics.ts';
 import { DoubtClues } from '../parts/doubt-clues.ts';
 import { MailActions, sourceOf } from '../parts/mail-actions.ts';
 import { MailFrame } from '../parts/mail-frame.ts';
-import { typeWords } from '../parts/mail-table.ts';
+import { kindOf } from '../parts/mail-table.ts';
 import { link, type Params } from '../route.ts';
 
 type Props = { mail: NotificationDetail };
@@ -20,7 +20,7 @@ export function Mail({ params: { id = '' } }: { params: Params }): View {
     (mail) => html`
       <div class="split">
         <h1>
-          ${typeWords[mail.type ?? ''] ?? 'Message'}${mail.recipient && html` to <bdi>${mail.recipient}</bdi>`}
+          ${kindOf(mail)}${mail.recipient && html` to <bdi>${mail.recipient}</bdi>`}
           ${' '}<${StateBadge} state=${mail.state} />
         </h1>
         <${MailActions} mail=${mail} />
@@ -40,17 +40,18 @@ export function Mail({ params: { id = '' } }: { params: Params }): View {
 }
 
 function Outcome({ mail: { state, reason, group, lastError, smtpResponse, sentAt, nextAttemptAt } }: Props): View {
-  const notice = (kind: string, title: string, reply: string | null, more?: View): View => html`
+  const notice = (kind: string, title: View, reply: string | null, more?: View): View => html`
     <div class="notice ${kind}"><b>${title}</b>${reply && html`<p class="reply">${reply}</p>`}${more && html`<p>${more}</p>`}</div>`;
   if (reason === 'in_doubt') return notice('warn', reasonWords[reason].title, null, reasonWords[reason].advice);
   if (reason) {
     const advice = html`${reasonWords[reason].advice} <a href=${link('work', { group })}>All with this cause</a>`;
     return notice('bad', reasonWords[reason].title, lastError, advice);
   }
-  if (nextAttemptAt) return notice('warn', `It will be tried again at ${utc(nextAttemptAt)}`, lastError);
+  if (nextAttemptAt)
+    return notice('warn', html`It will be tried again at <time>${utc(nextAttemptAt)}</time>`, lastError);
   if (state !== 'sent' || !sentAt || !smtpResponse) return null;
   const beyond = "If the customer cannot find it, ask about spam, or look for this reply in the provider's log.";
-  return notice('good', `The mail server accepted it at ${utc(sentAt)}`, smtpResponse, beyond);
+  return notice('good', html`The mail server accepted it at <time>${utc(sentAt)}</time>`, smtpResponse, beyond);
 }
 
 function Details({ mail }: Props): View {

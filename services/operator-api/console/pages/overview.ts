@@ -110,5 +110,6 @@ function light(name: string, { up, cause }: Health, fine = 'Up'): View {
 }
 
 function workerLight({ host, startedAt, broker, smtp }: Worker): View {
-  return light(host, broker.up ? smtp : broker, `Up for ${age(startedAt)}`);
+  const cause = broker.up ? `Mail server: ${smtp.cause}` : `RabbitMQ: ${broker.cause}`;
+  return light(host, { up: broker.up && smtp.up, cause }, `Up for ${age(startedAt)}`);
 }

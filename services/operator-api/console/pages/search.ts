@@ -49,6 +49,7 @@ function Erase({ email }: { email: string }): View {
     `Erased ${erasureWords(await client.post<Erasure>('/erasures', { email }))}.`;
   return html`
     <${Dialog} title="Erase this person" confirm=${dryRun.data && 'Erase for good'} danger act=${act}>
+      ${!dryRun.data && html`<p>Searching every stored event for the address. In a large shop this takes minutes.</p>`}
       ${whenLoaded(
         dryRun,
         (found) => html`

@@ -29,15 +29,21 @@ export function WorkList({ params: { group, cursor } }: { params: Params }): Vie
     )}`;
 }
 
-function groupRow({ group, reason, sample, count: size, oldestAt }: Group): View {
+/** The sample stands for the whole group, so it loses the one address that it quotes. */
+function causeOf({ sample, reason }: Group): string {
+  return sample?.replace(/ <[^\s<>@]+@[^\s<>]+>:?/g, '') || reasonWords[reason].title;
+}
+
+function groupRow(item: Group): View {
+  const { group, reason, count: size, oldestAt } = item;
   const inDoubt = reason === 'in_doubt';
   const href = inDoubt ? link('in-doubt') : link('work', { group });
   return html`
     <li class="group" key=${group}>
       <div class="size ${inDoubt ? 'in_doubt' : 'dead'}"><b>${number(size)}</b>${size === 1 ? 'mail' : 'mails'}</div>
       <div>
-        <a href=${href}><b>${reasonWords[reason].title}</b></a> <span class="muted">oldest <${Ago} time=${oldestAt} /></span>
-        <p class="reply clamp">${sample}</p>
+        <a class="clamp" href=${href}><b>${causeOf(item)}</b></a>
+        <p class="muted">${reasonWords[reason].title} · oldest <${Ago} time=${oldestAt} /></p>
       </div>
       <div class="buttons end">
         <a class="button" href=${href}>${inDoubt ? 'Decide' : 'See who'}</a>
@@ -61,10 +67,10 @@ function OneGroup({ group, summary, cursor }: { group: string; summary?: Group; 
   return html`
     <a href=${link('work')}>← Work list</a>
     <div class="split">
-      <h1>${summary ? `${words?.title}: ${count(summary.count, 'mail')}` : 'One cause'}</h1>
+      <h1 class="clamp">${summary ? causeOf(summary) : 'One cause'}</h1>
       ${summary && html`<div class="buttons">${actions({ group }, 'all')}</div>`}
     </div>
-    ${summary && html`<div class="notice"><p class="reply">${summary.sample}</p><p>${words?.advice}</p></div>`}
+    ${summary && html`<div class="notice"><b>${words?.title}: ${count(summary.count, 'mail')}</b><p>${words?.advice}</p></div>`}
     <${CurrentJobs} />
     ${whenLoaded(mails, (page) => [
       page.items.length > 0

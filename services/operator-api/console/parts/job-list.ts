@@ -17,7 +17,7 @@ export function JobList({ jobs }: { jobs: Job[] }): View {
     <li class="job" key=${job.id}>
       <div>
         <b>${actionWords[job.action].verb}: ${count(job.matched, 'mail')}</b>
-        <div class="muted">By <bdi>${job.by}</bdi>, <${Ago} time=${job.createdAt} /></div>
+        <div class="muted">Job started by <bdi>${job.by}</bdi>, <${Ago} time=${job.createdAt} /></div>
       </div>
       <div>
         <progress class=${job.state} aria-label="Progress" max=${job.matched || 1} value=${job.done} />

@@ -4,11 +4,16 @@ import { html, type View } from '../html.ts';
 import { link } from '../route.ts';
 import { Ago, StateBadge } from './basics.ts';
 
-export const typeWords: Record<string, string> = {
+const typeWords: Record<string, string> = {
   'order.confirmed': 'Confirmation',
   'order.shipped': 'Shipping notice',
   'order.cancelled': 'Cancellation',
 };
+
+export function kindOf({ id, type }: Notification): string {
+  const kind = typeWords[type ?? ''] ?? 'Message';
+  return /~\d+$/.test(id) ? `${kind} (copy)` : kind;
+}
 
 type Props = {
   mails: Notification[];
@@ -32,7 +37,7 @@ export function MailTable({ mails, forSelection }: Props): View {
       ${forSelection && html`<td class="tick">${tick(`Select ${mail.id}`, [mail.id])}</td>`}
       <td class="main"><a href=${link('mail', { id: mail.id })}><bdi>${mail.recipient ?? mail.id}</bdi></a></td>
       <td class="order">
-        <bdi>${mail.reference ?? mail.orderId}</bdi> <span class="muted">${typeWords[mail.type ?? '']}</span>
+        <bdi>${mail.reference ?? mail.orderId}</bdi> <span class="muted">${kindOf(mail)}</span>
       </td>
       <td><${StateBadge} state=${mail.state} /></td>
       <td class="wide"><span class="reply clamp">${mail.smtpResponse ?? mail.lastError}</span></td>
