@@ -13,6 +13,7 @@ x-stores: &stores
   AMQP_URL: amqp://bookstore:${RABBITMQ_PASSWORD:?see the top of docker-compose.yml}@rabbitmq
   HOST: 0.0.0.0
   PORT: 3000
+  LOG_LEVEL:
 
 # A setting without a value is passed on only if .env or the shell gives it one.
 x-look: &look
