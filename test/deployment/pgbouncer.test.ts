@@ -66,9 +66,9 @@ test.concurrent.for([
   // A service waits only a second for Postgres before it listens, which a loaded machine can miss.
   const exited = await until(async () => {
     await system.start('api', { DATABASE_URL }, { ready: false }).then((api) => api.kill(), String);
-    return system.services.find((service) => service.lines.at(-1)?.startsWith('DATABASE_URL: '));
+    return system.services.find((service) => service.lines.some((line) => line.startsWith('DATABASE_URL: ')));
   });
-  expect([(await exited.exited).code, exited.lines.at(-1)]).toEqual([1, refusal]);
+  expect([(await exited.exited).code, exited.lines.join()]).toEqual([1, refusal]);
 
   // The pooler's other clients find their sessions as they were.
   expect(await query(DATABASE_URL, 'show enable_seqscan')).toEqual([{ enable_seqscan: 'on' }]);
