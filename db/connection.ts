@@ -1,4 +1,5 @@
 import type pg from 'pg';
+import { UNKNOWN_CA, WRONG_HOST } from '../domain/tls.ts';
 
 export const CONNECT_TIMEOUT_MS = 5_000;
 
@@ -30,10 +31,10 @@ export function withTlsAdvice(message: string): string {
     return `${message}. If the server wants TLS, add sslmode=verify-full to DATABASE_URL`;
   }
   if (/does not support SSL/.test(message)) return `${message}: turn TLS on there, or set sslmode=disable`;
-  if (/altnames|cert's CN/.test(message)) {
+  if (WRONG_HOST.test(message)) {
     return `${message}. Use the host that the certificate names, or sslmode=verify-ca with sslrootcert`;
   }
-  if (/self.signed|unable to (verify|get)/.test(message)) {
+  if (UNKNOWN_CA.test(message)) {
     return `${message}: add sslrootcert=<the CA's file> to DATABASE_URL, or sslmode=no-verify if there is none to be had`;
   }
   return message;

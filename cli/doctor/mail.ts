@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { exampleEvent } from '../../domain/samples.ts';
+import { NOT_TLS, UNKNOWN_CA, WRONG_HOST } from '../../domain/tls.ts';
 import { classifyReply } from '../../mail/classify.ts';
 import { type ComposedMail, createComposer } from '../../mail/compose.ts';
 import { createRenderer } from '../../mail/render.ts';
@@ -21,9 +22,9 @@ import {
 const { DATABASE_URL, AMQP_URL, ...mailSettings } = workerSettings;
 
 const connectionAdvice: Advice = [
-  [/altnames|cert's CN/, 'Use the host that the certificate names in SMTP_URL.'],
-  [/self.signed|unable to (verify|get)/, 'Set SMTP_CA_FILE to the certificate of the CA that signed this one.'],
-  [/wrong version number|packet length/, 'That port does not begin with TLS. Use smtp:// for it, or port 465.'],
+  [WRONG_HOST, 'Use the host that the certificate names in SMTP_URL.'],
+  [UNKNOWN_CA, 'Set SMTP_CA_FILE to the certificate of the CA that signed this one.'],
+  [NOT_TLS, 'That port does not begin with TLS. Use smtp:// for it, or port 465.'],
   [/No encrypted connection/, 'Use a port that offers STARTTLS, usually 587, or smtps:// on port 465.'],
   [/login|auth|credentials/i, 'Check the user and password in SMTP_URL, which must be percent-encoded.'],
   ...unreachable('SMTP_URL'),

@@ -1,6 +1,7 @@
 import { inspectBroker } from '../../broker/inspect.ts';
 import { checkDatabase } from '../../db/check.ts';
 import { Database } from '../../db/pool.ts';
+import { NOT_TLS, UNKNOWN_CA, WRONG_HOST } from '../../domain/tls.ts';
 import { brokerSettings, databaseSettings, type Env } from '../../runtime/settings.ts';
 import { type Advice, type Finding, fault, ok, unreachable, validSettings, WAITS_FOR_SETTINGS } from './finding.ts';
 
@@ -21,9 +22,9 @@ const brokerAdvice: Advice = [
   [/access to/, 'Give the user the configure, write and read permissions on the vhost.'],
   [/ACCESS.REFUSED/, 'Check the user and password in AMQP_URL, which must be percent-encoded.'],
   [/ConnectionOpenOk|vhost/, 'Check that the vhost in AMQP_URL exists, and that the user has permissions on it.'],
-  [/altnames|cert's CN/, 'Use the host that the certificate names.'],
-  [/self.signed|unable to (verify|get)/, "Add ?cacertfile=<the CA's file> to AMQP_URL."],
-  [/wrong version number|packet length/, 'That port does not speak TLS. Use the TLS port, usually 5671.'],
+  [WRONG_HOST, 'Use the host that the certificate names.'],
+  [UNKNOWN_CA, "Add ?cacertfile=<the CA's file> to AMQP_URL."],
+  [NOT_TLS, 'That port does not speak TLS. Use the TLS port, usually 5671.'],
   [/ENOENT|EACCES/, 'Check the paths in AMQP_URL.'],
   ...unreachable('AMQP_URL'),
 ];
