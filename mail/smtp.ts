@@ -47,14 +47,16 @@ export class SmtpPool {
       open: async (mail) => {
         while (slot) {
           if (this.#stopping) return { kind: 'interrupted', cause: STOPPING };
-          if (slot.connection?.usable) {
-            const result = await slot.connection.open(mail);
+          const warm = slot.connection?.usable ? slot.connection : undefined;
+          if (warm) {
+            const result = await warm.open(mail);
             // Servers hang up on a connection that is old or much used. That says nothing about the next one.
             if (!isAboutTheServer(result)) return result;
           }
           const cause = await this.#connect(slot);
           if (!cause) return (slot.connection as SmtpConnection).open(mail);
-          const crowded = !this.#stopping && this.#slots.some((other) => other.connection?.usable);
+          // If a connection has just failed us, the others that look usable prove nothing.
+          const crowded = !warm && !this.#stopping && this.#slots.some((other) => other.connection?.usable);
           if (!crowded) return { kind: 'interrupted', cause };
           // The server takes fewer connections than we have: carry on with those that it took.
           this.#rest(slot);

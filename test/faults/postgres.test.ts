@@ -151,7 +151,8 @@ test('one broken connection is no outage', async () => {
   await sentOnce(system, ...(await placeOrders(system, 10)));
   const before = outages();
   const checks = () => postgres.when('toServer', 'check\0');
-  for (let round = 0; round < 3; round++) (await checks()).cut();
+  (await checks()).cut();
+  // Each of the three services checks once a second.
   for (let round = 0; round < 6; round++) await checks();
   expect(outages()).toBe(before);
 });

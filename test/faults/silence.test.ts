@@ -207,6 +207,16 @@ test.concurrent('a node of RabbitMQ that falls silent is left for the next in AM
   expect(healthy.accepted).toBeGreaterThan(0);
 });
 
+test.concurrent('a mail server that never greets is given up on, at no cost to the mail', async ({ startSystem }) => {
+  const system = await startSystem();
+  await sentOnce(system, await system.placeOrder());
+  const greeting = system.smtp.hold('connect', { times: 1 });
+  system.smtp.cut();
+  const order = await system.placeOrder();
+  await greeting.reached();
+  await sentOnce(system, order);
+});
+
 test.concurrent.for(['purgeQueue', 'deleteQueue'])(
   'what the broker lost to %s is published again',
   async (loss, { startSystem, expect }) => {

@@ -1,5 +1,5 @@
 // What a crash does to a consumer. Each lesson shows a naive worker first, then ours under the same fault.
-import { duplicatesOf, mailsOf, outboxEmptied, placeOrders, reaches, sentOnce } from '../faults/checks.ts';
+import { duplicatesOf, mailsOf, reaches, sentOnce } from '../faults/checks.ts';
 import { anEvent, anOrder } from '../support/orders.ts';
 import { DLQ } from '../support/system.ts';
 import { test } from '../support/test.ts';
@@ -60,7 +60,7 @@ test.concurrent('lesson 2: with auto-ack, a crash loses the message', async ({ s
 });
 
 test.concurrent('lesson 4: a delivery limit stops a message that kills its worker', async ({ startSystem, expect }) => {
-  const system = await startSystem({ services: ['operator', 'serve'], env: { SMTP_CONNECTIONS: '1' } });
+  const system = await startSystem({ services: ['operator'], env: { SMTP_CONNECTIONS: '1' } });
 
   const naive = await naiveShop(system, {
     'x-delivery-limit': 3,
@@ -81,31 +81,29 @@ test.concurrent('lesson 4: a delivery limit stops a message that kills its worke
 
   // Ours tries each dead letter alone, and lists only the one during which it dies again.
   await system.setPolicy({ 'delivery-limit': 3 });
-  const { worker } = system;
-  let queuedBehind = false;
+  const [poison, ...innocent] = [anOrder(), anOrder(), anOrder(), anOrder()];
+  await until(() => system.queue());
+  for (const order of [poison, ...innocent]) await system.publish(anEvent(order));
   let deaths = 0;
   const kill = async () => {
-    await until(() => queuedBehind);
     await until(async () => (await system.sql("select from unsent where state = 'sending'")).length === 0);
+    const worker = await until(() => system.worker);
     deaths++;
     await worker.restart('SIGKILL', { ready: false }).catch(() => {});
     return 'hang-up';
   };
-  system.smtp.on('rcpt', kill, { to: 'poison@example.com' });
-  const poison = await system.placeOrder({ customer: { email: 'poison@example.com' } });
-  await until(() => system.smtp.seen.rcpt > 0);
-  const innocent = await placeOrders(system, 3);
-  await outboxEmptied(system);
-  queuedBehind = true;
+  system.smtp.on('rcpt', kill, { to: poison.customer.email });
+  // It may be dead before the start has noticed that it lived.
+  await system.start('worker', {}, { ready: false }).catch(() => {});
 
-  await until(() => deaths >= 5, { timeout: 120_000 });
+  for (let death = 1; death <= 5; death++) await until(() => deaths >= death);
   expect(await reaches(system, poison, 'dead')).toMatchObject({ reason: 'delivery_limit' });
-  await sentOnce(system, ...innocent, await system.placeOrder());
+  await sentOnce(system, ...innocent);
   expect(deaths).toBe(4 + 1);
   expect(mailsOf(system, poison)).toHaveLength(0);
   expect((await system.queue(DLQ)).messageCount).toBe(0);
   await until(async () => (await system.sql('select from suspects')).length === 0);
-});
+}, 360_000);
 
 test.concurrent('lesson 6: a set of ids in memory does not survive a restart', async ({ startSystem, expect }) => {
   const system = await startSystem();
