@@ -1,4 +1,4 @@
-import { type Command, InvalidArgumentError, Option } from 'commander';
+import { type Command, type CommanderError, InvalidArgumentError, Option } from 'commander';
 import { reasons, states } from '../../domain/states.ts';
 import { actionWords } from '../../services/operator-api/client/wording.ts';
 import { EXIT } from './exit.ts';
@@ -48,7 +48,10 @@ export function addOperatorCommands(program: Command): void {
   add(program, 'pause', 'pause sending; orders are still accepted', async () => (await acts()).pause, ['pause']);
   add(program, 'resume', 'resume sending', async () => (await acts()).resume, ['resume']);
 
-  const dlq = program.command('dlq').description('the work list: mail that is dead or in doubt');
+  const dlq = program
+    .command('dlq')
+    .description('the work list: mail that is dead or in doubt')
+    .exitOverride(exitForUsage);
   const list = add(dlq, 'list', 'list the work list, newest first', async () => (await reads()).list, [
     'dlq list --reason rejected',
     "dlq list --state in_doubt --all --json | jq -r '.items[].id'",
@@ -61,7 +64,7 @@ export function addOperatorCommands(program: Command): void {
   addRepair(dlq, 'discard', ['--reason rejected --until 30d', '1042:order.confirmed --note "Told by phone"']);
   addRepair(dlq, 'mark-sent', ['1042:order.confirmed', '--ids-from delivered.txt', '--ids-from - --yes < ids.txt']);
 
-  const job = program.command('jobs').description('bulk actions, running and finished');
+  const job = program.command('jobs').description('bulk actions, running and finished').exitOverride(exitForUsage);
   withPaging(add(job, 'list', 'list jobs, newest first', async () => (await jobs()).list, ['jobs list']));
   add(job, 'watch <id>', 'follow a job to its end', async () => (await jobs()).watch, ['jobs watch $id']);
   add(job, 'cancel <id>', 'stop a job; what it did stays', async () => (await jobs()).cancel, ['jobs cancel $id']);
@@ -80,7 +83,7 @@ function add(
     .description(description)
     .option('--json', 'print JSON, for scripts')
     .addHelpText('after', `\nExamples:\n${examples.map((line) => `  bookstore ${line}\n`).join('')}${FOOTER}`)
-    .exitOverride((error) => process.exit(error.exitCode === 0 ? 0 : EXIT.usage))
+    .exitOverride(exitForUsage)
     .action(async function (this: Command) {
       const [{ runSession }, run] = await Promise.all([import('./session.ts'), load()]);
       const { json = false, ...options } = this.opts();
@@ -130,6 +133,10 @@ function withPaging(command: Command): Command {
 
 function withQuestion(command: Command): Command {
   return command.option('--dry-run', 'only say what would happen').option('-y, --yes', 'do not ask');
+}
+
+function exitForUsage({ exitCode }: CommanderError): never {
+  process.exit(exitCode === 0 ? 0 : EXIT.usage);
 }
 
 function positive(text: string): number {

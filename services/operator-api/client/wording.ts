@@ -84,9 +84,8 @@ export function erasureWords({ orders, notifications, discarded, mentions }: Era
   return mentions > 0 ? `${own}, and ${count(mentions, 'mention')} in other mail` : own;
 }
 
-/** With commas, without loading `Intl`'s data: that would be a tenth of a command's run. */
 export function number(value: number): string {
-  return String(value).replace(/\B(?=(\d{3})+$)/g, ',');
+  return value.toLocaleString('en-US');
 }
 
 export function count(value: number, noun: string): string {
