@@ -25,6 +25,8 @@ const bytes = customType<{ data: Buffer }>({ dataType: () => 'bytea' });
 // Milliseconds, so that a time survives the trip through a JavaScript Date.
 const instant = { withTimezone: true, precision: 3 } as const;
 const present = (column: PgColumn): SQL => sql`${column} is not null`;
+/** An index entry holds 2,704 bytes, and a reference may have 4,000. */
+export const indexedPart = (reference: PgColumn | string): SQL => sql`left(${reference}, 100)`;
 
 /** What holds for all mail of an order. Whoever adds to or changes its mail locks this row first. */
 export const orders = pgTable(
@@ -75,7 +77,7 @@ export const notifications = pgTable(
   (table) => [
     index('notifications_created').on(table.createdAt, table.id),
     index('notifications_recipient').on(table.recipientKey),
-    index('notifications_reference').on(table.reference).where(present(table.reference)),
+    index('notifications_reference').on(indexedPart(table.reference)).where(present(table.reference)),
     index('notifications_type')
       .on(table.type, table.createdAt, table.id)
       .where(sql`${table.type} <> 'order.confirmed'`),

@@ -166,7 +166,7 @@ CREATE INDEX "jobs_created" ON "jobs" USING btree ("created_at","id");--> statem
 CREATE INDEX "jobs_running" ON "jobs" USING btree ("id") WHERE "jobs"."state" = 'running';--> statement-breakpoint
 CREATE INDEX "notifications_created" ON "notifications" USING btree ("created_at","id");--> statement-breakpoint
 CREATE INDEX "notifications_recipient" ON "notifications" USING btree ("recipient_key");--> statement-breakpoint
-CREATE INDEX "notifications_reference" ON "notifications" USING btree ("reference") WHERE "notifications"."reference" is not null;--> statement-breakpoint
+CREATE INDEX "notifications_reference" ON "notifications" USING btree (left("reference", 100)) WHERE "notifications"."reference" is not null;--> statement-breakpoint
 CREATE INDEX "notifications_type" ON "notifications" USING btree ("type","created_at","id") WHERE "notifications"."type" <> 'order.confirmed';--> statement-breakpoint
 CREATE INDEX "notifications_raw" ON "notifications" USING btree ("id") WHERE "notifications"."raw" is not null;--> statement-breakpoint
 CREATE INDEX "orders_corrected" ON "orders" USING btree ("id") WHERE "orders"."corrected_email" is not null;--> statement-breakpoint

@@ -159,6 +159,15 @@ test('the audit trail says who did what, newest first, without notes or addresse
   });
 });
 
+test('a reference of 1,000 characters in any script is stored and found', async () => {
+  const reference = Array.from({ length: 1_000 }, (_, n) => String.fromCodePoint(0x4e00 + ((n * 7_919) % 20_000))).join(
+    '',
+  );
+  const order = await sentOrder(system, { reference });
+  expect(await idsAt(`/v1/notifications?reference=${reference}`)).toEqual([confirmationId(order)]);
+  expect(await idsAt(`/v1/notifications?reference=${reference.slice(0, -1)}`)).toEqual([]);
+});
+
 test('the OpenAPI document describes the filters', async () => {
   const { paths } = await get('/openapi.json');
   const names = paths['/v1/dead-letters'].get.parameters.map(({ name }) => name);

@@ -1,7 +1,7 @@
 import { and, eq, gte, lt, type SQL, sql } from 'drizzle-orm';
 import type { EventType } from '../../domain/event.ts';
 import type { Reason, State } from '../../domain/states.ts';
-import { notifications, unsent } from '../schema.ts';
+import { indexedPart, notifications, unsent } from '../schema.ts';
 import { anyOf, ofOrder } from '../sql.ts';
 import { spellingsOf } from './person.ts';
 
@@ -50,7 +50,11 @@ function hasContent({ recipient, orderId, reference, type }: Filter): SQL | unde
   return and(
     given(recipient, (address) => anyOf(notifications.recipientKey, spellingsOf(address))),
     given(orderId, (id) => sql`(${ofOrder(id)} or (${WITHOUT_ID} and ${notifications.orderId} = ${id}))`),
-    given(reference, (value) => eq(notifications.reference, value)),
+    given(
+      reference,
+      (value) =>
+        sql`${indexedPart(notifications.reference)} = ${indexedPart(value)} and ${notifications.reference} = ${value}`,
+    ),
     type && eq(notifications.type, type),
   );
 }
