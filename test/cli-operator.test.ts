@@ -191,6 +191,7 @@ test.concurrent('wrong usage, a wrong key and no service each have their message
     [['find', '--state', 'lost'], {}, 2, 'in_doubt'],
     [['find', '--since', '2027-01-02 10:00'], {}, 2, 'with its zone'],
     [['find', '--type', 'refund'], {}, 2, 'order.confirmed'],
+    [['dlq', 'purge'], {}, 2, 'unknown command'],
     [['show', ''], {}, 2, 'empty'],
   ];
   for (const [args, env, code, message] of cases) {
