@@ -1,3 +1,4 @@
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { dump, postgresTool } from './support/backup.ts';
 import { anEvent, anOrder, confirmationId } from './support/orders.ts';
@@ -48,7 +49,10 @@ test("the runbook's steps after a restore end with one mail for each order", asy
 
   const filter = { ids: [...ids, 'not an id'] };
   expect((await markSent({ filter, dryRun: true })).body).toMatchObject({ matched: 6, unknown: 3, skipped: 2 });
-  expect((await markSent({ filter })).body).toMatchObject({ state: 'done', matched: 6, done: 6 });
+  const log = join(folder, 'sent.txt');
+  writeFileSync(log, `${ids.join('\n')}\n`);
+  const { stdout } = await system.cli(['dlq', 'mark-sent', '--ids-from', log, '--yes', '--json']);
+  expect(JSON.parse(stdout)).toMatchObject({ state: 'done', matched: 6, done: 6 });
   await Promise.all([system.start('api'), system.start('worker')]);
   await system.operator.post('/v1/resume');
   const orders = [sent, replayed, inFlight, queued, posted, published, neverSent];
