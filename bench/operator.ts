@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Command } from 'commander';
 import type { Child } from './parts/child.ts';
-import { API_KEY, Connection, orderRequest } from './parts/client.ts';
+import { Connection, orderRequest } from './parts/client.ts';
 import { countFlag, subsetFlag } from './parts/flags.ts';
 import { numbersOf, type Range } from './parts/orders.ts';
-import { get, type Ours, startOurs } from './parts/ours.ts';
+import { type Ours, startOurs } from './parts/ours.ts';
 import { percentile, progress, type Row } from './parts/report.ts';
 import { type Parts, runParts } from './parts/run-parts.ts';
 import { seed } from './parts/seed.ts';
@@ -12,6 +12,7 @@ import { query, type Stores } from './parts/stores.ts';
 import { newOrders } from './parts/system.ts';
 import { peakRssMiB } from './parts/usage.ts';
 
+const OPERATOR_KEY = 'the-operator-of-this-benchmark';
 const NEW_ORDER_EVERY_MS = 100;
 
 const parts: Parts = {
@@ -44,7 +45,7 @@ function onSeeded(measure: (system: Seeded) => Promise<Row[]>): Parts[string]['m
 }
 
 async function startSeeded(stores: Stores): Promise<Seeded> {
-  const ours = await startOurs(stores);
+  const ours = await startOurs(stores, { settings: async () => ({ OPERATOR_API_KEYS: `bench:${OPERATOR_KEY}` }) });
   progress('Filling the database');
   const ranges = await seed(ours.database.url, { sent: flags.sent, dead: flags.dead });
   await query(
@@ -54,15 +55,16 @@ async function startSeeded(stores: Stores): Promise<Seeded> {
   return { ours, operator: await ours.startService('operator'), ...(ranges as { sent: Range; dead: Range }) };
 }
 
-async function post({ port }: Child, path: string, body: unknown): Promise<Record<string, unknown>> {
-  const headers = { authorization: `Bearer ${API_KEY}`, 'content-type': 'application/json' };
-  const answer = await fetch(`http://127.0.0.1:${port}${path}`, {
-    method: 'POST',
-    headers,
+/** The text of a successful answer. With a body, the request is a POST. */
+async function ask({ port }: Child, path: string, body?: object): Promise<string> {
+  const init = {
+    method: body ? 'POST' : 'GET',
+    headers: { authorization: `Bearer ${OPERATOR_KEY}` },
     body: JSON.stringify(body),
-  });
-  if (!answer.ok) throw new Error(`POST ${path} answered ${answer.status}: ${await answer.text()}`);
-  return (await answer.json()) as Record<string, unknown>;
+  };
+  const answer = await fetch(`http://127.0.0.1:${port}${path}`, init);
+  if (!answer.ok) throw new Error(`${path} answered ${answer.status}: ${await answer.text()}`);
+  return answer.text();
 }
 
 async function timeCalls(call: string, calls: number, action: () => Promise<unknown>): Promise<Row> {
@@ -76,7 +78,7 @@ async function timeCalls(call: string, calls: number, action: () => Promise<unkn
 }
 
 async function reads({ operator, sent, dead }: Seeded): Promise<Row[]> {
-  const read = async (path: string) => JSON.parse(await get(operator, path));
+  const read = async (path: string) => JSON.parse(await ask(operator, path));
   const longAgo = new Date(Date.now() - 280 * 24 * 60 * 60 * 1000).toISOString();
   const values: Record<string, string> = {
     N: String(sent.first + (sent.count >> 1)),
@@ -123,9 +125,9 @@ async function reads({ operator, sent, dead }: Seeded): Promise<Row[]> {
   const rows: Row[] = [];
   for (const path of paths) {
     const filled = path.replace(/\{(\w+)\}/g, (_, name: string) => values[name] ?? '');
-    rows.push(await timeCalls(path.replace(/\?$/, ''), flags.calls, () => get(operator, filled)));
+    rows.push(await timeCalls(path.replace(/\?$/, ''), flags.calls, () => ask(operator, filled)));
   }
-  const dryRun = () => post(operator, '/v1/dead-letters/replay', { filter: {}, dryRun: true });
+  const dryRun = () => ask(operator, '/v1/dead-letters/replay', { filter: {}, dryRun: true });
   return [...rows, await timeCalls('dry run of a full replay', flags.calls, dryRun)];
 }
 
@@ -138,9 +140,9 @@ async function replay({ ours, operator, dead }: Seeded): Promise<Row[]> {
   const mailsBefore = sink.mails;
 
   const began = performance.now();
-  const job = await post(operator, '/v1/dead-letters/replay', { filter: {} });
+  const job = JSON.parse(await ask(operator, '/v1/dead-letters/replay', { filter: {} }));
   const answeredMs = performance.now() - began;
-  while (JSON.parse(await get(operator, `/v1/jobs/${job.id}`)).state === 'running') {
+  while (JSON.parse(await ask(operator, `/v1/jobs/${job.id}`)).state === 'running') {
     memory.push(peakRssMiB(operator.pid));
     for (const order of numbersOf(newOrders(1000 / NEW_ORDER_EVERY_MS))) {
       placedAt.set(order, performance.now());
@@ -169,7 +171,7 @@ async function replay({ ours, operator, dead }: Seeded): Promise<Row[]> {
 async function erasure({ operator, sent }: Seeded): Promise<Row[]> {
   let order = sent.first;
   const eraseNext = async (): Promise<void> => {
-    const { orders } = await post(operator, '/v1/erasures', { email: `reader${order++}@example.com` });
+    const { orders } = JSON.parse(await ask(operator, '/v1/erasures', { email: `reader${order++}@example.com` }));
     if (orders !== 1) throw new Error(`An erasure found ${orders} orders instead of one.`);
   };
   return [await timeCalls('one customer', 3, eraseNext)];
