@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Command } from 'commander';
 import { delayed } from './parts/delay-proxy.ts';
 import { countFlag, countsFlag, subsetFlag, warmUpFlag } from './parts/flags.ts';
-import { cpuProfFlag, get, type Ours, type OursOptions, startOurs } from './parts/ours.ts';
+import { ask, cpuProfFlag, type Ours, type OursOptions, startOurs } from './parts/ours.ts';
 import { format, medians, progress, type Row } from './parts/report.ts';
 import { type Parts, runParts } from './parts/run-parts.ts';
 import { seed } from './parts/seed.ts';
@@ -96,7 +96,7 @@ function backlogs(stores: Stores): Promise<Row[]> {
     const began = performance.now();
     const orders = await placeOrders(ours, size);
     const accepted = perSecond(size, performance.now() - began);
-    for (const path of ['/v1/status', '/v1/notifications?state=queued', '/metrics']) await get(operator, path);
+    for (const path of ['/v1/status', '/v1/notifications?state=queued', '/metrics']) await ask(operator, path);
     const worker = await ours.startWorker();
     const sent = await rateBetween(ours, Math.ceil(window / 3), window);
     await ours.sink.reach(Math.min(size, flags.drain));

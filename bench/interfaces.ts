@@ -4,10 +4,10 @@ import { chromium } from 'playwright-core';
 import { EXCHANGE } from '../broker/topology.ts';
 import { run } from '../cli/dev/daemon.ts';
 import { allOnPath } from '../cli/dev/files.ts';
-import { API_KEY, Connection, openConnections, orderRequest, request, sendAll } from './parts/client.ts';
+import { Connection, openConnections, orderRequest, request, sendAll } from './parts/client.ts';
 import { countFlag, subsetFlag } from './parts/flags.ts';
 import { numbersOf, sampleEvent, sampleOrder } from './parts/orders.ts';
-import { BIN, cpuProfFlag, type Ours, startOurs } from './parts/ours.ts';
+import { BIN, cpuProfFlag, OPERATOR_KEY, type Ours, startOurs } from './parts/ours.ts';
 import type { Row } from './parts/report.ts';
 import { type Parts, runParts } from './parts/run-parts.ts';
 import type { Stores } from './parts/stores.ts';
@@ -150,7 +150,7 @@ async function consoleLoad(ours: Ours): Promise<Row[]> {
 async function starts(ours: Ours, stores: Stores): Promise<Row[]> {
   const tries = Array.from({ length: flags.starts });
   const operator = await ours.startService('operator');
-  const env = { ...ours.env, OPERATOR_URL: `http://127.0.0.1:${operator.port}`, OPERATOR_KEY: API_KEY };
+  const env = { ...ours.env, OPERATOR_URL: `http://127.0.0.1:${operator.port}`, OPERATOR_KEY: OPERATOR_KEY };
   const rows: Row[] = [];
   for (const service of ['api', 'operator', 'worker'] as const) {
     rows.push({ start: `bookstore ${service}`, ...(await timeEach(tries, () => ours.startService(service))) });

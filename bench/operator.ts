@@ -4,7 +4,7 @@ import type { Child } from './parts/child.ts';
 import { Connection, orderRequest } from './parts/client.ts';
 import { countFlag, subsetFlag } from './parts/flags.ts';
 import { numbersOf, type Range } from './parts/orders.ts';
-import { type Ours, startOurs } from './parts/ours.ts';
+import { ask, type Ours, startOurs } from './parts/ours.ts';
 import { percentile, progress, type Row } from './parts/report.ts';
 import { type Parts, runParts } from './parts/run-parts.ts';
 import { seed } from './parts/seed.ts';
@@ -12,7 +12,6 @@ import { query, type Stores } from './parts/stores.ts';
 import { newOrders } from './parts/system.ts';
 import { peakRssMiB } from './parts/usage.ts';
 
-const OPERATOR_KEY = 'the-operator-of-this-benchmark';
 const NEW_ORDER_EVERY_MS = 100;
 
 const parts: Parts = {
@@ -45,7 +44,7 @@ function onSeeded(measure: (system: Seeded) => Promise<Row[]>): Parts[string]['m
 }
 
 async function startSeeded(stores: Stores): Promise<Seeded> {
-  const ours = await startOurs(stores, { settings: async () => ({ OPERATOR_API_KEYS: `bench:${OPERATOR_KEY}` }) });
+  const ours = await startOurs(stores);
   progress('Filling the database');
   const ranges = await seed(ours.database.url, { sent: flags.sent, dead: flags.dead });
   await query(
@@ -53,18 +52,6 @@ async function startSeeded(stores: Stores): Promise<Seeded> {
     `insert into tallies select date_trunc('minute', now()) - n * interval '1 minute', 0, 2, 1 from generate_series(1, 8 * 1440) n`,
   );
   return { ours, operator: await ours.startService('operator'), ...(ranges as { sent: Range; dead: Range }) };
-}
-
-/** The text of a successful answer. With a body, the request is a POST. */
-async function ask({ port }: Child, path: string, body?: object): Promise<string> {
-  const init = {
-    method: body ? 'POST' : 'GET',
-    headers: { authorization: `Bearer ${OPERATOR_KEY}` },
-    body: JSON.stringify(body),
-  };
-  const answer = await fetch(`http://127.0.0.1:${port}${path}`, init);
-  if (!answer.ok) throw new Error(`${path} answered ${answer.status}: ${await answer.text()}`);
-  return answer.text();
 }
 
 async function timeCalls(call: string, calls: number, action: () => Promise<unknown>): Promise<Row> {

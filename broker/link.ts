@@ -27,7 +27,7 @@ export class Link {
   health: Health = { up: false, cause: 'not connected yet' };
   session: Session | undefined;
   readonly #name: string;
-  readonly #onChange: () => void;
+  #onChange: () => void;
   readonly #closing = new AbortController();
   readonly #running: Promise<void>;
   #shutDown: (() => Promise<void>) | undefined;
@@ -39,6 +39,8 @@ export class Link {
   }
 
   async close(): Promise<void> {
+    // The end of the connection is no news from here on.
+    this.#onChange = () => {};
     await Promise.race([this.#shutDown?.().catch(() => {}), sleep(CLOSE_TIMEOUT_MS, null, { ref: false })]);
     this.#closing.abort();
     await this.#running;
@@ -101,7 +103,7 @@ export class Link {
 
   #setHealth(health: Health): void {
     this.health = health;
-    if (!this.#closing.signal.aborted) this.#onChange();
+    this.#onChange();
   }
 }
 

@@ -48,9 +48,7 @@ async function startEverything(data: string, signal: AbortSignal, stops: Stop[])
   });
   stops.push(stores.stop);
   const databaseUrl = (given.DATABASE_URL ?? stores.postgres?.url) as string;
-  await migrate(databaseUrl).catch((error: Error) => {
-    throw new Error(`Cannot migrate the database at DATABASE_URL: ${error.message}`);
-  });
+  await migrate(databaseUrl);
 
   const inbox = await startInbox(join(data, 'inbox'));
   stops.push(inbox.stop);

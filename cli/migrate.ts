@@ -4,8 +4,6 @@ import { readEnv } from './env.ts';
 
 export async function migrate(): Promise<void> {
   const { DATABASE_URL } = readSettings(databaseSettings, readEnv());
-  await applyMigrations(DATABASE_URL).catch((error: Error) => {
-    throw new Error(`Cannot migrate the database at DATABASE_URL: ${error.message}`);
-  });
+  await applyMigrations(DATABASE_URL);
   console.log('The database is up to date.');
 }

@@ -24,7 +24,7 @@ export async function migrate(url: string): Promise<void> {
     await applyMigrations(drizzle(client), config);
     await client.query(vacuumSettings);
   } catch (error) {
-    throw classifyError(driverError(error));
+    throw new Error(`Cannot migrate the database at DATABASE_URL: ${classifyError(driverError(error)).message}`);
   } finally {
     await client.end();
   }

@@ -27,6 +27,14 @@ export function invalidId(bytes: Uint8Array): string {
   return `${INVALID}:${digest(bytes)}`;
 }
 
+/**
+ * What is kept of an `Idempotency-Key`, which may hold an address. It is also the id of an order that has none of its
+ * own, so that a repeat gets the same id even from a database that was restored. A UUID of version 8.
+ */
+export function uuidOfKey(key: string): string {
+  return digest(`Idempotency-Key ${key}`).replace(/(.{8})(.{4}).(.{3}).(.{3})/, '$1-$2-8$3-8$4-');
+}
+
 export function resendId(id: string, n: number): string {
   return `${originalId(id)}~${n}`;
 }

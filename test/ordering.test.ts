@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { afterAll, beforeAll, expect, test } from 'vitest';
+import { uuidOfKey } from '../domain/id.ts';
 import { anEvent, anOrder, confirmationId } from './support/orders.ts';
 import { startSharedSystem } from './support/test.ts';
 import { until } from './support/until.ts';
@@ -107,6 +108,13 @@ test('a repeat that arrives while the first request is still running gets the sa
   expect({ ...b.body, notifications: [] }).toEqual({ ...a.body, notifications: [] });
   await system.reaches(confirmationId(a.body), 'sent');
   expect(system.smtp.mailsTo(order.customer.email)).toHaveLength(1);
+});
+
+test('a key is not stored, and gives the same id in any database', async () => {
+  const placed = await place(anOrder({ id: undefined }), 'ada@example.com 1');
+  expect(placed.body.id).toBe(uuidOfKey('ada@example.com 1'));
+  expect(placed.body.id).toMatch(/^[0-9a-f]{8}-[0-9a-f]{4}-8[0-9a-f]{3}-8[0-9a-f]{3}-[0-9a-f]{12}$/);
+  expect(await system.sql(`select from idempotency_keys where key like '%@%'`)).toEqual([]);
 });
 
 test('the order of fields does not make another order, but any value does', async () => {

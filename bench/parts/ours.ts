@@ -4,12 +4,12 @@ import { Option } from 'commander';
 import { DEAD_LETTER_QUEUE, QUEUE } from '../../broker/topology.ts';
 import { run } from '../../cli/dev/daemon.ts';
 import { Child } from './child.ts';
-import { API_KEY } from './client.ts';
 import { RESULTS } from './report.ts';
 import { deleteQueues, type Stores } from './stores.ts';
 import { prepareGround, type System } from './system.ts';
 
 export const BIN = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));
+export const OPERATOR_KEY = 'the-operator-of-this-benchmark';
 export const OUR_QUEUES = [QUEUE, DEAD_LETTER_QUEUE];
 
 export const cpuProfFlag = new Option('--cpu-prof', 'profile our services into bench/results/profiles/');
@@ -34,7 +34,7 @@ type WorkListPage = { items: { orderId: string }[]; nextCursor: string | null };
 export async function startOurs(stores: Stores, options: OursOptions = {}): Promise<Ours> {
   const { node = process.execPath, cpuProf, settings } = options;
   const ground = await prepareGround(stores);
-  const env = { ...ground.env, OPERATOR_API_KEYS: `bench:${API_KEY}`, ...(await settings?.(ground.database.url)) };
+  const env = { ...ground.env, OPERATOR_API_KEYS: `bench:${OPERATOR_KEY}`, ...(await settings?.(ground.database.url)) };
   await run(node, [BIN, 'migrate'], { env: ground.env, cwd: stores.dir });
   const started: Child[] = [];
   let starts = 0;
@@ -53,7 +53,7 @@ export async function startOurs(stores: Stores, options: OursOptions = {}): Prom
     const orders: string[] = [];
     for (let cursor: string | null = ''; cursor !== null; ) {
       const after: string = cursor && `&cursor=${encodeURIComponent(cursor)}`;
-      const page: WorkListPage = JSON.parse(await get(operator, `/v1/dead-letters?limit=500${after}`));
+      const page: WorkListPage = JSON.parse(await ask(operator, `/v1/dead-letters?limit=500${after}`));
       orders.push(...page.items.map(({ orderId }) => orderId));
       cursor = page.nextCursor;
     }
@@ -77,9 +77,14 @@ export async function startOurs(stores: Stores, options: OursOptions = {}): Prom
   };
 }
 
-/** The body of a successful answer. */
-export async function get({ port }: Child, path: string): Promise<string> {
-  const answer = await fetch(`http://127.0.0.1:${port}${path}`, { headers: { authorization: `Bearer ${API_KEY}` } });
-  if (!answer.ok) throw new Error(`GET ${path} answered ${answer.status}: ${await answer.text()}`);
+/** The text of the operator API's successful answer. With a body, the request is a POST. */
+export async function ask({ port }: Child, path: string, body?: object): Promise<string> {
+  const init = {
+    method: body ? 'POST' : 'GET',
+    headers: { authorization: `Bearer ${OPERATOR_KEY}` },
+    body: JSON.stringify(body),
+  };
+  const answer = await fetch(`http://127.0.0.1:${port}${path}`, init);
+  if (!answer.ok) throw new Error(`${path} answered ${answer.status}: ${await answer.text()}`);
   return answer.text();
 }

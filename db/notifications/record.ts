@@ -33,7 +33,7 @@ export function recordOf(id: string, event: OrderEvent): EventRecord {
     type: event.type,
     reference: order.reference ?? null,
     ...addressed(order.customer.email),
-    // Without the order's id, which the service makes anew for each repeat that brings only a key.
+    // Without the order's id, which a repeat that brings the same key may leave out.
     fingerprint: fingerprint(event.shipment ?? event.cancellation ?? { ...order, id: '' }),
     event: text,
     digest: digestOf(text),

@@ -11,7 +11,7 @@ import { byId, ofOrder } from '../sql.ts';
 export type NewOrder = {
   confirmation: EventRecord;
   key: string | undefined;
-  /** False if the service made the id, which then says nothing about whether this is a repeat. */
+  /** False if the id was made from the key. That key may first have come with an id. */
   shopsOwnId: boolean;
 };
 
@@ -86,7 +86,11 @@ function acceptKnown(db: Database, { confirmation, key, shopsOwnId }: NewOrder):
       }
     }
     const outcome = (await storeEvents(orm, [confirmation], { noteDifferences: false })).get(confirmation.id);
-    if (outcome === 'different') throw new Refusal('unprocessable', 'This id was already used for another order.');
+    if (outcome === 'different')
+      throw new Refusal(
+        'unprocessable',
+        `This ${shopsOwnId ? 'id' : 'Idempotency-Key'} was already used for another order.`,
+      );
     if (outcome === 'queued') await addToOutbox(orm, [confirmation.id]);
     return { orderId, repeated: outcome === 'repeated' };
   });

@@ -4,6 +4,7 @@ import { resendNotification } from '../../../db/notifications/resend.ts';
 import { resolveNotification } from '../../../db/notifications/resolve.ts';
 import { emailAddress } from '../../../domain/address.ts';
 import { optional, record, text } from '../../../domain/fields.ts';
+import { uuidOfKey } from '../../../domain/id.ts';
 import { type Api, idempotencyKey, idInPath } from '../../../runtime/api.ts';
 import type { Core } from '../../../runtime/core.ts';
 import { problems } from '../../../runtime/problem.ts';
@@ -47,7 +48,7 @@ export function actionRoutes(api: Api, { db, relay, log }: Core): void {
   });
 
   api.post('/notifications/:id/resend', { schema: resend }, async ({ params, headers, body, caller }, reply) => {
-    const request = { id: params.id, key: headers['idempotency-key'], email: body.email, by: caller.name };
+    const request = { id: params.id, key: uuidOfKey(headers['idempotency-key']), email: body.email, by: caller.name };
     const { notification, repeated } = await resendNotification(db, request);
     if (repeated) reply.header('idempotent-replayed', 'true');
     else log.info({ notificationId: notification.id, action: 'resend' }, 'operator acted');

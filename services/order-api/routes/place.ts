@@ -1,11 +1,10 @@
-import { randomUUID } from 'node:crypto';
 import { Counter } from 'prom-client';
 import { z } from 'zod';
 import { recordOf } from '../../../db/notifications/record.ts';
 import { createAccept } from '../../../db/orders/accept.ts';
 import { getOrder, type StoredOrder } from '../../../db/orders/get.ts';
 import type { OrderEvent } from '../../../domain/event.ts';
-import { notificationId } from '../../../domain/id.ts';
+import { notificationId, uuidOfKey } from '../../../domain/id.ts';
 import { InvalidInput } from '../../../domain/invalid-input.ts';
 import { orderRequest } from '../../../domain/order.ts';
 import { type Api, idempotencyKey } from '../../../runtime/api.ts';
@@ -29,11 +28,12 @@ export function placeRoute(api: Api, { db, relay, log, metrics }: Core): void {
   const accepted = new Counter({ name: 'bookstore_orders_total', help: 'New orders accepted.', registers: [metrics] });
 
   api.post('/orders', { schema }, async ({ body, headers }, reply) => {
-    const key = headers['idempotency-key'];
-    if (body.id === undefined && key === undefined) {
+    const key = headers['idempotency-key'] && uuidOfKey(headers['idempotency-key']);
+    const orderId = body.id ?? key;
+    if (!orderId) {
       throw new InvalidInput([{ pointer: '/id', detail: 'is required, unless you send an Idempotency-Key header' }]);
     }
-    const order = { id: body.id ?? randomUUID(), ...body };
+    const order = { id: orderId, ...body };
     const event: OrderEvent = { version: 1, type: 'order.confirmed', occurredAt: new Date().toISOString(), order };
     const confirmation = recordOf(notificationId(event), event);
     const { id, type } = confirmation;
