@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { Daemon } from '../../cli/dev/daemon.ts';
 import { isRoot } from '../../cli/dev/install.ts';
 import { freePort, LOOPBACK } from '../../cli/dev/ports.ts';
-import { confirmationId } from '../support/orders.ts';
+import { anOrder, confirmationId } from '../support/orders.ts';
 import { query } from '../support/stores.ts';
 import { test } from '../support/test.ts';
 import { until } from '../support/until.ts';
@@ -81,5 +81,5 @@ test.concurrent('a service that meets such a pooler later takes no order', async
   await system.start('api', { DATABASE_URL }, { ready: false });
   await start();
   await until(async () => REASON.test((await system.api.get('/health/ready')).text));
-  await expect(system.placeOrder()).rejects.toThrow('503');
+  expect((await system.api.post('/v1/orders', anOrder())).status).toBe(503);
 });
