@@ -28,7 +28,7 @@ test('the configuration page has every setting, and no other', () => {
     .flatMap((shape) => namesIn(shape, /\b([A-Z][A-Z_]+):/g));
   const ofServices = Object.keys({ ...orderApiSettings, ...operatorApiSettings, ...workerSettings });
 
-  const rows = namesIn(readFileSync('docs/configuration.md', 'utf8'), /^\| `([A-Z_]+)` \|/gm);
+  const rows = namesIn(readFileSync('docs/configuration.md', 'utf8'), /^\| `([A-Z_]+)` +\|/gm);
   expect(rows.filter((name) => name !== 'NAME_FILE').sort()).toEqual(
     [...new Set([...ofServices, ...ofCommands])].sort(),
   );
