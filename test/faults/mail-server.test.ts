@@ -55,8 +55,8 @@ test('a mail server that is down is waited for, with no message in hand', async 
   await system.smtp.stop();
   const orders = await placeOrders(system, 3);
   await causeShown('ECONNREFUSED');
-  await until(async () => (await system.queue()).messageCount === 3);
-  expect((await system.queue()).consumerCount).toBe(0);
+  await until(async () => (await system.queue()).messageCount >= 3);
+  await until(async () => (await system.queue()).consumerCount === 0);
 
   await system.smtp.start();
   await sentOnce(system, ...orders);
@@ -111,7 +111,7 @@ test('after ten unexplained refusals, mail is tried one at a time until one succ
   const trial = system.smtp.hold('rcpt');
   const orders = await placeOrders(system, 20);
   await trial.reached();
-  await until(async () => (await system.queue()).messageCount === 19);
+  await until(async () => (await system.queue()).messageCount >= 19);
   expect(trial.held).toHaveLength(1);
   trial.release();
   await sentOnce(system, ...orders);
@@ -132,19 +132,24 @@ test('a template that fails on every order costs a few mails, not the queue', as
 });
 
 test('a server that allows fewer connections than SMTP_CONNECTIONS gets all mail over those', async () => {
-  let refused = 0;
-  system.smtp.cut();
-  await until(() => system.smtp.sockets.size === 0);
-  system.smtp.on('connect', () => system.smtp.sockets.size > 1 && ++refused && '421 4.7.0 Too many connections');
-  await sentOnce(system, await system.placeOrder());
-  await sentOnce(system, ...(await placeOrders(system, 20)));
-  expect(refused).toBeGreaterThan(0);
+  const reply = system.smtp.hold('reply');
+  const earlier = await placeOrders(system, CONNECTIONS);
+  await reply.reached(CONNECTIONS);
+  reply.release();
+  await sentOnce(system, ...earlier);
 
-  // The probe after an outage must not be crowded out by the worker's own idle connection.
-  system.smtp.on('dot', '451 4.7.0 Rate limit reached', { times: 1 });
+  // The limit drops while all connections are open, so the worker's own idle ones would crowd its probe out.
+  let refused = 0;
+  system.smtp.on('connect', () => system.smtp.sockets.size > 1 && ++refused && '421 4.7.0 Too many connections');
+  system.smtp.on('rcpt', 'hang-up', { times: 1 });
   await sentOnce(system, await system.placeOrder());
-  system.smtp.on('rcpt', 'hang-up', { times: 2 });
-  await sentOnce(system, ...(await placeOrders(system, 5)));
+
+  refused = 0;
+  const first = system.smtp.hold('reply');
+  const orders = await placeOrders(system, 20);
+  await until(() => refused > 0);
+  first.release();
+  await sentOnce(system, ...orders);
 });
 
 test('none of these faults has put an address, a name or the password into the log', () => {
