@@ -2,7 +2,7 @@ import type { Message } from 'amqplib';
 import type { Session } from './link.ts';
 
 // Nobody waits for an ack, and the broker writes each one to its log, so they are worth collecting for a moment.
-const LINGER_MS = 5;
+const LINGER_MS = 15;
 
 /** Acks one channel's deliveries, with one frame for each unbroken run from the oldest. */
 export class Acks {

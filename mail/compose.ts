@@ -31,6 +31,7 @@ export type Composer = (
 const BOUNDARY = '=_part';
 const TEXT_PART = partHeader('text/plain');
 const HTML_PART = partHeader('text/html');
+const LINE_LENGTH = 76;
 const ENCODED_WORD_LENGTH = 64;
 
 export function createComposer({ from, replyTo, idempotencyHeader, dkim }: Sender): Composer {
@@ -71,12 +72,17 @@ function partHeader(type: string): string {
   return `\r\n--${BOUNDARY}\r\nContent-Type: ${type}; charset=utf-8\r\nContent-Transfer-Encoding: base64\r\n\r\n`;
 }
 
+// nodemailer's own wrap() finds the line ends with a regular expression, which costs twice the rest of composing.
 function encodeBody(content: string): string {
-  return base64.wrap(base64.encode(content), 76);
+  const encoded = base64.encode(content);
+  let lines = encoded.slice(0, LINE_LENGTH);
+  for (let at = LINE_LENGTH; at < encoded.length; at += LINE_LENGTH)
+    lines += `\r\n${encoded.slice(at, at + LINE_LENGTH)}`;
+  return lines;
 }
 
 function header(name: string, value: string): string {
-  return `${foldLines(`${name}: ${value}`, 76)}\r\n`;
+  return `${foldLines(`${name}: ${value}`, LINE_LENGTH)}\r\n`;
 }
 
 function addressHeader(name: string, mailbox: Mailbox): string {

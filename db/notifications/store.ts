@@ -24,25 +24,18 @@ export type Stored = 'queued' | 'withheld' | 'repeated' | 'different';
 type Known = { id: string; event: string | null; fingerprint: string | null; raw: Buffer | null; open: boolean | null };
 
 /** The parameters `$1` to `$10` of a statement that reads `INCOMING`. */
-export function incomingColumns(records: EventRecord[]): unknown[][] {
-  return columnsOf(
-    records,
-    'id',
-    'orderId',
-    'type',
-    'reference',
-    'recipient',
-    'recipientKey',
-    'fingerprint',
-    'event',
-    'digest',
-    'occurredAt',
-  );
+export function incomingColumns(records: EventRecord[]): unknown[] {
+  return [
+    ...columnsOf(records, 'id', 'orderId', 'type', 'reference', 'recipient', 'recipientKey', 'fingerprint'),
+    // An array would have every quote escaped and unescaped. JSON text has no line break of its own.
+    records.map((record) => record.event).join('\n'),
+    ...columnsOf(records, 'digest', 'occurredAt'),
+  ];
 }
 
 export const INCOMING = `
-  unnest($1::text[], $2::text[], $3::text[], $4::text[], $5::text[], $6::text[], $7::text[], $8::text[], $9::text[],
-         $10::timestamptz[])
+  unnest($1::text[], $2::text[], $3::text[], $4::text[], $5::text[], $6::text[], $7::text[],
+         string_to_array($8::text collate "C", E'\\n'), $9::text[], $10::timestamptz[])
   with ordinality i(id, order_id, type, reference, recipient, recipient_key, fingerprint, event, digest, occurred_at, n)`;
 
 /** Common table expressions that store the rows of `fresh`. `queued` has the ids that are to be sent. */

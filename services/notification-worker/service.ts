@@ -19,7 +19,7 @@ import { startUpkeep } from './upkeep.ts';
 
 const HEARTBEAT_MS = 1_000;
 // One message on each connection, one being recorded, and enough behind them to cover the wait for acks.
-const PREFETCH_PER_CONNECTION = 6;
+const PREFETCH_PER_CONNECTION = 8;
 
 export async function startWorker(settings: WorkerSettings): Promise<Service> {
   const render = createRenderer(lookOf(settings));
