@@ -1,10 +1,19 @@
+import { setFlagsFromString } from 'node:v8';
+
 const FLAG = '--max-semi-space-size';
+
+/** V8 sizes its heap by the machine's memory, not by what a service needs. */
+export function boundHeap(): void {
+  boundYoungGeneration();
+  // Otherwise garbage may grow to three times what is live before it is collected.
+  setFlagsFromString('--heap-growing-percent=50');
+}
 
 /**
  * On a large machine, Node 24 lets its young generation grow to 128 MiB, which doubles a busy service's memory. Only a
  * flag at start-up bounds it, so the process starts over with one, under the same pid. Node 20 has this bound already.
  */
-export function boundYoungGeneration(): void {
+function boundYoungGeneration(): void {
   const { execve, execPath, execArgv, argv, env } = process as NodeJS.Process & {
     execve?: (file: string, args: string[], env: NodeJS.ProcessEnv) => never;
   };

@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 import { program } from 'commander';
 import { addOperatorCommands } from './client/commands.ts';
-import { boundYoungGeneration } from './heap.ts';
+import { boundHeap } from './heap.ts';
 
 // Each command is loaded when it runs, so that none pays for the others' libraries.
 program
@@ -26,22 +26,22 @@ program
 program
   .command('api')
   .description('run the order API')
-  .hook('preAction', boundYoungGeneration)
+  .hook('preAction', boundHeap)
   .action(async () => (await import('./api.ts')).api());
 program
   .command('worker')
   .description('run a worker, which sends the mail')
-  .hook('preAction', boundYoungGeneration)
+  .hook('preAction', boundHeap)
   .action(async () => (await import('./worker.ts')).worker());
 program
   .command('operator')
   .description('run the operator API and the web console')
-  .hook('preAction', boundYoungGeneration)
+  .hook('preAction', boundHeap)
   .action(async () => (await import('./operator.ts')).operator());
 program
   .command('serve')
   .description('run all three services in one process, on PORT and the next two ports')
-  .hook('preAction', boundYoungGeneration)
+  .hook('preAction', boundHeap)
   .action(async () => (await import('./serve.ts')).serve());
 
 addOperatorCommands(program);

@@ -1,6 +1,5 @@
 import { DatabaseUnavailable } from './errors.ts';
 
-const MAX_MEMBERS = 500;
 const MAX_BYTES = 4 * 1024 * 1024;
 
 type Member<Item, Result> = { item: Item; resolve: (result: Result) => void; reject: (error: unknown) => void };
@@ -9,6 +8,7 @@ type Grouping<Item> = {
   /** Items that share a key never share a statement: the later one waits for the next. */
   keysOf?: (item: Item) => string[];
   bytesOf?: (item: Item) => number;
+  maxMembers?: number;
 };
 
 /**
@@ -17,7 +17,7 @@ type Grouping<Item> = {
  */
 export function groupCommit<Item, Result>(
   write: (items: Item[]) => Promise<Result[]>,
-  { keysOf, bytesOf }: Grouping<Item> = {},
+  { keysOf, bytesOf, maxMembers = 500 }: Grouping<Item> = {},
 ): (item: Item) => Promise<Result> {
   let waiting: Member<Item, Result>[] = [];
   let writing = false;
@@ -28,7 +28,7 @@ export function groupCommit<Item, Result>(
     const taken = new Set<string>();
     let bytes = 0;
     for (const member of waiting) {
-      const full = group.length === MAX_MEMBERS || bytes > MAX_BYTES;
+      const full = group.length === maxMembers || bytes > MAX_BYTES;
       const keys = full ? [] : (keysOf?.(member.item) ?? []);
       if (full || keys.some((key) => taken.has(key))) {
         later.push(member);

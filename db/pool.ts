@@ -7,6 +7,7 @@ import { classifyError, DatabaseUnavailable, isDeadlock } from './errors.ts';
 import { refuseSharedSessions } from './pooler.ts';
 
 export type Orm = NodePgDatabase & { $client: pg.PoolClient };
+type Work<Result> = (orm: Orm) => PromiseLike<Result>;
 export type Statement = { name: string; text: string };
 
 const DEADLOCK_RETRIES = 3;
@@ -23,7 +24,7 @@ const indexPlans = `
   set plan_cache_mode = force_generic_plan;
   set enable_seqscan = off; set enable_bitmapscan = off; set enable_hashjoin = off; set enable_mergejoin = off;`;
 
-/** The connections to Postgres. Only operations in this folder call `prepared`, `query` and `transaction`. */
+/** The connections to Postgres. Only the operations in this folder run anything on them. */
 export class Database {
   /** While this is down, operations fail at once instead of queueing. `checkDatabase` keeps it current. */
   health: Health = { up: false, cause: 'not connected yet' };
@@ -38,28 +39,25 @@ export class Database {
     this.#generalPool = this.#createPool(url, applicationName, 20_000, '');
   }
 
-  /** Runs one of the hot statements, planned once for each connection. */
-  prepared<Row extends pg.QueryResultRow>(statement: Statement, values: unknown[]): Promise<Row[]> {
-    return this.#use(this.hotPool, (orm) => runPrepared<Row>(orm, statement, values));
+  /** For work that looks rows up by their keys: its statements are planned once, and always by index. */
+  hot<Result>(work: Work<Result>): Promise<Result> {
+    return this.#use(this.hotPool, work);
   }
 
-  query<Result>(work: (orm: Orm) => PromiseLike<Result>): Promise<Result> {
+  hotTransaction<Result>(work: Work<Result>): Promise<Result> {
+    return this.hot((orm) => inTransaction(orm, work));
+  }
+
+  prepared<Row extends pg.QueryResultRow>(statement: Statement, values: unknown[]): Promise<Row[]> {
+    return this.hot((orm) => runPrepared<Row>(orm, statement, values));
+  }
+
+  query<Result>(work: Work<Result>): Promise<Result> {
     return this.#use(this.#generalPool, work);
   }
 
-  // Drizzle's own transaction() leaks its client when BEGIN fails, and hides a failed COMMIT behind the ROLLBACK.
-  transaction<Result>(work: (orm: Orm) => PromiseLike<Result>): Promise<Result> {
-    return this.#use(this.#generalPool, async (orm) => {
-      await orm.execute('begin');
-      try {
-        const result = await work(orm);
-        await orm.execute('commit');
-        return result;
-      } catch (error) {
-        if (!breaksConnection(error)) await orm.execute('rollback');
-        throw error;
-      }
-    });
+  transaction<Result>(work: Work<Result>): Promise<Result> {
+    return this.query((orm) => inTransaction(orm, work));
   }
 
   /** Fails whatever is in flight, so that nobody waits on a connection that has gone silent. */
@@ -93,7 +91,7 @@ export class Database {
     return pool;
   }
 
-  async #use<Result>(pool: pg.Pool, work: (orm: Orm) => PromiseLike<Result>): Promise<Result> {
+  async #use<Result>(pool: pg.Pool, work: Work<Result>): Promise<Result> {
     for (let retry = 0; ; retry++) {
       if (!this.health.up) throw new DatabaseUnavailable(this.health.cause);
       const client = await pool.connect().catch((error: unknown) => Promise.reject(classifyError(error)));
@@ -120,6 +118,19 @@ export async function runPrepared<Row extends pg.QueryResultRow>(
     return (await orm.$client.query<Row>({ name, text, values })).rows;
   } catch (error) {
     throw new DrizzleQueryError(name, [], error as Error);
+  }
+}
+
+// Drizzle's own transaction() leaks its client when BEGIN fails, and hides a failed COMMIT behind the ROLLBACK.
+async function inTransaction<Result>(orm: Orm, work: Work<Result>): Promise<Result> {
+  await orm.execute('begin');
+  try {
+    const result = await work(orm);
+    await orm.execute('commit');
+    return result;
+  } catch (error) {
+    if (!breaksConnection(error)) await orm.execute('rollback');
+    throw error;
   }
 }
 

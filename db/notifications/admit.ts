@@ -69,7 +69,7 @@ export function createAdmit(db: Database): (arrival: Arrival) => Promise<Waiting
       const unknown = arrivals.filter(({ record }) => !stored.has(record.id));
       if (unknown.length > 0) {
         const records = unknown.map(({ record }) => record);
-        await db.transaction((orm) => storeEvents(orm, records, { noteDifferences: true }));
+        await db.hotTransaction((orm) => storeEvents(orm, records, { noteDifferences: true }));
       }
       const admitted = await readRows(unknown);
       return arrivals.map(({ record }) => {

@@ -24,7 +24,7 @@ export type Notification = {
   sentAt: Date | null;
 };
 
-export const stateColumn: SQL<State> = sql`coalesce(${unsent.state}, 'sent')`;
+const stateColumn: SQL<State> = sql`coalesce(${unsent.state}, 'sent')`;
 
 /** The notifications that match, newest first. */
 export function selectNotifications(orm: Orm, where: SQL | undefined): Promise<Notification[]> {

@@ -1,4 +1,5 @@
 import { and, eq } from 'drizzle-orm';
+import type { Order } from '../../domain/order.ts';
 import { Refusal } from '../../domain/refusal.ts';
 import { groupCommit } from '../group-commit.ts';
 import type { EventRecord } from '../notifications/record.ts';
@@ -7,18 +8,22 @@ import { addToOutbox } from '../outbox/add.ts';
 import type { Database } from '../pool.ts';
 import { idempotencyKeys, notifications } from '../schema.ts';
 import { byId, ofOrder } from '../sql.ts';
+import { createGetOrder, type StoredOrder } from './get.ts';
 
 export type NewOrder = {
+  order: Order;
   confirmation: EventRecord;
   key: string | undefined;
   /** False if the id was made from the key. That key may first have come with an id. */
   shopsOwnId: boolean;
 };
 
-/** With `outboxId`, the order was unknown until now. If its row is `leased`, publishing it is up to the caller. */
-export type Accepted =
-  | { orderId: string; outboxId: string; leased: boolean; createdAt: Date }
-  | { orderId: string; outboxId?: undefined; repeated: boolean };
+export type Accepted = {
+  stored: StoredOrder;
+  repeated: boolean;
+  /** The outbox row of an order that was unknown until now. If it is `leased`, publishing it is up to the caller. */
+  outbox?: { id: string; leased: boolean };
+};
 
 const insertNew = {
   name: 'accept orders',
@@ -52,9 +57,16 @@ export function createAccept(db: Database, leaseMs: () => number): (order: NewOr
         lease,
       ]);
       const inserted = new Map(rows.map((row) => [row.id, row]));
-      return orders.map(({ confirmation: { id, orderId } }): Accepted | undefined => {
+      return orders.map(({ confirmation, order }): Accepted | undefined => {
+        const { id, type, fingerprint } = confirmation;
         const row = inserted.get(id);
-        return row && { orderId, outboxId: row.outboxId, leased: lease > 0, createdAt: new Date(row.createdAt) };
+        if (!row) return undefined;
+        const notifications = [{ id, type, state: 'queued' as const, fingerprint }];
+        return {
+          stored: { id: order.id, status: 'confirmed', createdAt: new Date(row.createdAt), notifications, order },
+          repeated: false,
+          outbox: { id: row.outboxId, leased: lease > 0 },
+        };
       });
     },
     {
@@ -63,11 +75,27 @@ export function createAccept(db: Database, leaseMs: () => number): (order: NewOr
     },
   );
 
-  return async (order) => (await insert(order)) ?? acceptKnown(db, order);
+  const getOrder = createGetOrder(db);
+
+  return async (order) => {
+    const inserted = await insert(order);
+    if (inserted) return inserted;
+    // The common repeat has nothing to store, not even a second key, and so needs no lock.
+    const { confirmation, key, shopsOwnId } = order;
+    const stored = key && shopsOwnId ? undefined : await getOrder(confirmation.orderId);
+    if (stored?.notifications.find(({ id }) => id === confirmation.id)?.fingerprint === confirmation.fingerprint) {
+      return { stored, repeated: true };
+    }
+    const { orderId, repeated } = await acceptKnown(db, order);
+    return { stored: (await getOrder(orderId)) as StoredOrder, repeated };
+  };
 }
 
 /** The key or the id was seen before: in a request, or in an event of another producer. */
-function acceptKnown(db: Database, { confirmation, key, shopsOwnId }: NewOrder): Promise<Accepted> {
+function acceptKnown(
+  db: Database,
+  { confirmation, key, shopsOwnId }: NewOrder,
+): Promise<{ orderId: string; repeated: boolean }> {
   return db.transaction(async (orm) => {
     let { orderId } = confirmation;
     if (key) {

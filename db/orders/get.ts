@@ -1,55 +1,74 @@
-import { eq, sql } from 'drizzle-orm';
 import type { EventType, OrderEvent } from '../../domain/event.ts';
+import { orderPrefix } from '../../domain/id.ts';
 import type { Order } from '../../domain/order.ts';
 import { Refusal } from '../../domain/refusal.ts';
 import type { State } from '../../domain/states.ts';
-import { stateColumn } from '../notifications/view.ts';
-import type { Database, Orm } from '../pool.ts';
-import { notifications, unsent } from '../schema.ts';
-import { ofOrder } from '../sql.ts';
+import { groupCommit } from '../group-commit.ts';
+import { type Database, type Orm, runPrepared } from '../pool.ts';
 
 export const orderStatuses = ['confirmed', 'shipped', 'cancelled'] as const;
+
+/** An order may weigh a mebibyte, and nobody knows before it is read. */
+export const ORDERS_AT_ONCE = 32;
 
 export type StoredOrder = {
   id: string;
   status: (typeof orderStatuses)[number];
   createdAt: Date;
-  notifications: { id: string; type: EventType; state: State }[];
+  /** `fingerprint` is that of the request behind it, and null for a message with no valid event. */
+  notifications: { id: string; type: EventType; state: State; fingerprint: string | null }[];
   /** Absent once the order's personal data has been removed. */
   order?: Order;
 };
 
-export function getOrder(db: Database, id: string): Promise<StoredOrder> {
-  return db.query((orm) => readOrder(orm, id));
+type Row = StoredOrder['notifications'][number] & { orderId: string; createdAt: Date; event: string | null };
+
+const read = {
+  name: 'read orders',
+  text: `
+    select o.id as "orderId", mail.* from unnest($1::text[], $2::text[]) o(id, prefix)
+    cross join lateral (
+      select n.id, n.type, coalesce(u.state, 'sent') as state, n.created_at as "createdAt", n.fingerprint,
+        case when row_number() over (order by n.event is null, n.type <> 'order.confirmed', n.id) = 1
+          then n.event end as event
+      from notifications n left join unsent u on u.id = n.id
+      where n.id >= o.prefix and n.id < rtrim(o.prefix, ':') || ';' and n.order_id = o.id) mail
+    order by mail."createdAt", mail.id`,
+};
+
+export function createGetOrder(db: Database): (id: string) => Promise<StoredOrder | undefined> {
+  return groupCommit(
+    async (ids: string[]) => {
+      const found = await db.hot((orm) => readOrders(orm, ids));
+      return ids.map((id) => found.get(id));
+    },
+    { maxMembers: ORDERS_AT_ONCE },
+  );
+}
+
+export function noSuchOrder(): Refusal {
+  return new Refusal('not_found', 'There is no order with this id.');
+}
+
+export async function readOrders(orm: Orm, ids: string[]): Promise<Map<string, StoredOrder | undefined>> {
+  const rowsOf = new Map(ids.map((id) => [id, [] as Row[]]));
+  const distinct = [...rowsOf.keys()];
+  for (const row of await runPrepared<Row>(orm, read, [distinct, distinct.map(orderPrefix)])) {
+    rowsOf.get(row.orderId)?.push(row);
+  }
+  return new Map([...rowsOf].map(([id, rows]) => [id, orderOf(id, rows)]));
 }
 
 /** An order is what its events say: the content of the confirmation, and the status of the furthest one. */
-export async function readOrder(orm: Orm, id: string): Promise<StoredOrder> {
-  const firstWithContent = sql`${notifications.event} is null, ${notifications.type} <> 'order.confirmed', ${notifications.id}`;
-  const rows = await orm
-    .select({
-      id: notifications.id,
-      type: sql<EventType>`${notifications.type}`,
-      state: stateColumn,
-      createdAt: notifications.createdAt,
-      valid: sql<boolean>`${notifications.fingerprint} is not null`,
-      event: sql<
-        string | null
-      >`case when row_number() over (order by ${firstWithContent}) = 1 then ${notifications.event} end`,
-    })
-    .from(notifications)
-    .leftJoin(unsent, eq(unsent.id, notifications.id))
-    .where(ofOrder(id))
-    .orderBy(notifications.createdAt, notifications.id);
-
-  const valid = rows.filter((row) => row.valid);
-  if (!valid[0]) throw new Refusal('not_found', 'There is no order with this id.');
+function orderOf(id: string, rows: Row[]): StoredOrder | undefined {
+  const valid = rows.filter((row) => row.fingerprint !== null);
+  if (!valid[0]) return undefined;
   const event = rows.find((row) => row.event)?.event;
   return {
     id,
     status: orderStatuses.findLast((status) => valid.some((row) => row.type === `order.${status}`)) ?? 'confirmed',
     createdAt: valid[0].createdAt,
-    notifications: rows.map(({ id, type, state }) => ({ id, type, state })),
+    notifications: rows,
     order: event ? (JSON.parse(event) as OrderEvent).order : undefined,
   };
 }

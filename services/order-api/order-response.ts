@@ -20,5 +20,6 @@ export function responseOf({
   notifications,
   order,
 }: StoredOrder): z.output<typeof orderResponse> {
-  return { id, status, createdAt: createdAt.toISOString(), notifications, ...order };
+  const shown = notifications.map(({ id, type, state }) => ({ id, type, state }));
+  return { id, status, createdAt: createdAt.toISOString(), notifications: shown, ...order };
 }

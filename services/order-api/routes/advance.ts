@@ -1,4 +1,4 @@
-import { advanceOrder, type Step } from '../../../db/orders/advance.ts';
+import { createAdvance, type Step } from '../../../db/orders/advance.ts';
 import { cancellationRequest, shipmentRequest } from '../../../domain/order.ts';
 import { type Api, idInPath } from '../../../runtime/api.ts';
 import type { Core } from '../../../runtime/core.ts';
@@ -29,8 +29,10 @@ const cancel = {
 };
 
 export function advanceRoutes(api: Api, { db, relay, log }: Core): void {
+  const advanceOrder = createAdvance(db);
+
   async function advance(id: string, step: Step): Promise<unknown> {
-    const { stored, queued } = await advanceOrder(db, id, step);
+    const { stored, queued } = await advanceOrder(id, step);
     if (queued) {
       relay.wake();
       log.info({ notificationId: queued }, 'event accepted');

@@ -1,4 +1,4 @@
-import { getOrder } from '../../../db/orders/get.ts';
+import { createGetOrder, noSuchOrder } from '../../../db/orders/get.ts';
 import { type Api, idInPath } from '../../../runtime/api.ts';
 import type { Core } from '../../../runtime/core.ts';
 import { problems } from '../../../runtime/problem.ts';
@@ -11,5 +11,10 @@ const schema = {
 };
 
 export function getRoute(api: Api, { db }: Core): void {
-  api.get('/orders/:id', { schema }, async ({ params }) => responseOf(await getOrder(db, params.id)));
+  const getOrder = createGetOrder(db);
+  api.get('/orders/:id', { schema }, async ({ params }) => {
+    const stored = await getOrder(params.id);
+    if (!stored) throw noSuchOrder();
+    return responseOf(stored);
+  });
 }

@@ -2,7 +2,6 @@ import { Counter } from 'prom-client';
 import { z } from 'zod';
 import { recordOf } from '../../../db/notifications/record.ts';
 import { createAccept } from '../../../db/orders/accept.ts';
-import { getOrder, type StoredOrder } from '../../../db/orders/get.ts';
 import type { OrderEvent } from '../../../domain/event.ts';
 import { notificationId, uuidOfKey } from '../../../domain/id.ts';
 import { InvalidInput } from '../../../domain/invalid-input.ts';
@@ -37,19 +36,12 @@ export function placeRoute(api: Api, { db, relay, log, metrics }: Core): void {
     const event: OrderEvent = { version: 1, type: 'order.confirmed', occurredAt: new Date().toISOString(), order };
     const confirmation = recordOf(notificationId(event), event);
     const { id, type } = confirmation;
-    const result = await accept({ confirmation, key, shopsOwnId: body.id !== undefined });
+    const { stored, repeated, outbox } = await accept({ order, confirmation, key, shopsOwnId: body.id !== undefined });
 
-    let stored: StoredOrder;
-    if (result.outboxId === undefined) {
-      if (!result.repeated) relay.wake();
-      stored = await getOrder(db, result.orderId);
-    } else {
-      relay.handOver({ outboxId: result.outboxId, id, type, event: confirmation.event }, result.leased);
-      const notifications = [{ id, type, state: 'queued' as const }];
-      stored = { id: order.id, status: 'confirmed', createdAt: result.createdAt, notifications, order };
-    }
-    if (result.outboxId === undefined && result.repeated) reply.header('idempotent-replayed', 'true');
+    if (repeated) reply.header('idempotent-replayed', 'true');
     else {
+      if (outbox) relay.handOver({ outboxId: outbox.id, id, type, event: confirmation.event }, outbox.leased);
+      else relay.wake();
       accepted.inc();
       log.info({ notificationId: id }, 'order accepted');
     }
