@@ -1,7 +1,7 @@
 import { InvalidArgumentError, Option } from 'commander';
 
 /** The timed orders should meet compiled code and open connections. */
-export const warmUpFlag = countFlag('--warm-up <n>', 'untimed orders for each worker before them', 5000);
+export const warmUpFlag = countFlag('--warm-up <n>', 'untimed orders for each worker before them', 10_000);
 
 export function countFlag(flags: string, description: string, fallback: number): Option {
   return new Option(flags, description).default(fallback).argParser(parseCount);
