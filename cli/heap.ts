@@ -6,7 +6,7 @@ const FLAG = '--max-semi-space-size';
 export function boundHeap(): void {
   boundYoungGeneration();
   // Otherwise garbage may grow to three times what is live before it is collected.
-  setFlagsFromString('--heap-growing-percent=50');
+  setFlagsFromString('--heap-growing-percent=150');
 }
 
 /**

@@ -40,7 +40,7 @@ program
   .action(async () => (await import('./operator.ts')).operator());
 program
   .command('serve')
-  .description('run all three services in one process, on PORT and the next two ports')
+  .description('run api, operator and worker together, on three ports from PORT up')
   .hook('preAction', boundHeap)
   .action(async () => (await import('./serve.ts')).serve());
 
@@ -49,7 +49,7 @@ addOperatorCommands(program);
 program.commandsGroup('Edit templates:');
 program
   .command('preview')
-  .description('render an event, or the built-in samples, to files')
+  .description('write the mail for an event, or for each example, to files')
   .argument('[event.json]', 'an event, or the body of an order')
   .option('--out <folder>', 'where the files go', 'preview')
   .action(async (file, options) => (await import('./preview.ts')).preview(file, options));

@@ -9,7 +9,8 @@ const schemaBehind = 'the database schema is behind this version: run `bookstore
 
 const probe = {
   name: 'check',
-  text: `select max(created_at) as migration, current_setting('transaction_read_only')::boolean as "readOnly"
+  text: `select max(created_at) as migration, current_setting('transaction_read_only')::boolean as "readOnly",
+           current_setting('server_encoding') as encoding
          from drizzle.__drizzle_migrations`,
   query_timeout: CONNECT_TIMEOUT_MS,
 };
@@ -28,8 +29,9 @@ export async function checkDatabase(db: Database): Promise<void> {
 
 async function findFault(pool: pg.Pool): Promise<string | undefined> {
   try {
-    const [row] = (await pool.query<{ migration: string | null; readOnly: boolean }>(probe)).rows;
+    const [row] = (await pool.query<{ migration: string | null; readOnly: boolean; encoding: string }>(probe)).rows;
     if (row?.readOnly) return 'the database is read-only';
+    if (row?.encoding !== 'UTF8') return `the database's encoding is ${row?.encoding}: create it with ENCODING 'UTF8'`;
     return Number(row?.migration) < latestMigration ? schemaBehind : undefined;
   } catch (error) {
     return (error as pg.DatabaseError).code === UNDEFINED_TABLE ? schemaBehind : classifyError(error).message;

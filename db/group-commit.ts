@@ -12,8 +12,8 @@ type Grouping<Item> = {
 };
 
 /**
- * Turns a write of many items into a function of one. Items that arrive while a write is in flight share the next;
- * an idle writer starts at once. `write` returns one result for each item, in their order.
+ * Turns a write of many items into a function of one. An idle writer starts at once, and a busy one takes
+ * all that has piled up when it is done. `write` returns one result for each item, in their order.
  */
 export function groupCommit<Item, Result>(
   write: (items: Item[]) => Promise<Result[]>,

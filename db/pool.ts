@@ -121,7 +121,7 @@ export async function runPrepared<Row extends pg.QueryResultRow>(
   }
 }
 
-// Drizzle's own transaction() leaks its client when BEGIN fails, and hides a failed COMMIT behind the ROLLBACK.
+// Not drizzle's: that never releases a client whose BEGIN failed, and reports a lost COMMIT as a failed ROLLBACK.
 async function inTransaction<Result>(orm: Orm, work: Work<Result>): Promise<Result> {
   await orm.execute('begin');
   try {

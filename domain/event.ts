@@ -79,6 +79,15 @@ export function parseEvent(value: unknown, firstSeenAt: Date): OrderEvent {
   return Object.assign(event, { occurredAt: event.occurredAt ?? firstSeenAt.toISOString() });
 }
 
+/** The event as it is stored and published. Throws `InvalidInput` if no worker would take that. */
+export function textOf(event: OrderEvent): string {
+  const text = JSON.stringify(event);
+  if (text.length > MAX_BYTES / 3 && Buffer.byteLength(text) > MAX_BYTES) {
+    throw new InvalidInput([{ pointer: '', detail: 'The event, with its numbers written out, is over 4 MiB' }]);
+  }
+  return text;
+}
+
 /** Reads a message from the broker. An invalid one comes back with the reason and whatever could be read of it. */
 export function readEvent(bytes: Buffer, firstSeenAt: Date): ReadEvent {
   if (bytes.length > MAX_BYTES) return { valid: false, id: invalidId(bytes), error: 'The message is over 4 MiB' };
@@ -86,6 +95,8 @@ export function readEvent(bytes: Buffer, firstSeenAt: Date): ReadEvent {
   try {
     value = readJson(bytes);
     const event = parseEvent(value, firstSeenAt);
+    // JSON grows at most fivefold when it is written again, as 1e20 does.
+    if (bytes.length > MAX_BYTES / 5) textOf(event);
     return { valid: true, id: notificationId(event), event };
   } catch (error) {
     const reason = error instanceof InvalidInput ? error.message : `The message could not be read: ${error}`;

@@ -1,4 +1,4 @@
-import { type OrderEvent, parseEvent } from './event.ts';
+import { type OrderEvent, parseEvent, textOf } from './event.ts';
 import { InvalidInput } from './invalid-input.ts';
 import { readJson } from './json.ts';
 import { Refusal } from './refusal.ts';
@@ -14,7 +14,9 @@ export function repairEvent({ email, event }: Correction, raw: Buffer | null, fi
     if (email && isRecord(value) && isRecord(value.order) && isRecord(value.order.customer)) {
       value.order.customer.email = email;
     }
-    return parseEvent(value, firstSeenAt);
+    const repaired = parseEvent(value, firstSeenAt);
+    textOf(repaired);
+    return repaired;
   } catch (error) {
     if (!(error instanceof InvalidInput)) throw error;
     throw new Refusal(

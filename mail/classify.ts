@@ -53,8 +53,6 @@ const badAddress = anyOf(
   /invalid ?recipient|invalid rcpt to address|address contains illegal|illegal address|need fully-qualified address/,
 );
 
-const tooLarge = /message (size|is too|too) |size limit/;
-
 /** Says whether a refusal would meet every mail, or only this one. */
 export function classifyReply(stage: Stage, text: string): Verdict {
   const reply = parse(text);
@@ -64,9 +62,7 @@ export function classifyReply(stage: Stage, text: string): Verdict {
 
 function isAboutEveryone(stage: Stage, reply: Reply): boolean {
   const { code, status, words } = reply;
-  if (stage === 'connect') return true;
-  // MAIL FROM announces the mail's size, which is the one thing in it that differs between mails.
-  if (stage === 'sender') return !(code === 552 && (status === '3.4' || tooLarge.test(words)));
+  if (stage === 'connect' || stage === 'sender') return true;
   if (aboutDestination.test(words)) return false;
   if (code === 421 || code === 530 || code === 535) return true;
   if (senderStatus.test(status) || refusesEveryone.test(words)) return true;

@@ -1,5 +1,7 @@
 import { BlockList, isIP } from 'node:net';
+import { hostname } from 'node:os';
 import type { SMTPConnectionOptions } from 'nodemailer/lib/smtp-connection';
+import { withAsciiDomain } from '../domain/address.ts';
 
 export type SmtpServer = {
   options: SMTPConnectionOptions;
@@ -14,7 +16,7 @@ loopback.addAddress('::1', 'ipv6');
 /** How to reach the server in an `smtp://` or `smtps://` URL. Certificates are always checked. */
 export function smtpServerAt(
   address: string,
-  { ca, replyTimeoutMs }: { ca?: string; replyTimeoutMs: number },
+  { ca, sender = '', replyTimeoutMs }: { ca?: string; sender?: string; replyTimeoutMs: number },
 ): SmtpServer {
   const url = new URL(address);
   const name = url.hostname.replace(/^\[|\]$/g, '');
@@ -31,6 +33,8 @@ export function smtpServerAt(
       host,
       port: Number(url.port) || (secure ? 465 : 587),
       secure,
+      // In a container nodemailer would greet as [127.0.0.1], which strict servers refuse.
+      name: hostname().includes('.') ? hostname() : withAsciiDomain(sender).split('@').at(-1),
       servername: isIP(name) ? undefined : name,
       // Without this, it resolves no name on a machine that has only loopback.
       allowInternalNetworkInterfaces: true,

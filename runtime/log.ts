@@ -10,6 +10,8 @@ function flush(): void {
 }
 
 process.on('exit', flush);
+// Ctrl-C also ends whatever the log is piped to. That must not cut a shutdown short.
+process.stdout.on('error', () => {});
 
 // One write for all lines of a turn of the event loop.
 const destination = {

@@ -131,3 +131,12 @@ test('a resend is a new notification, once for each key', async () => {
   expect([id, `${id}~1`, `${id}~2`].map((each) => system.smtp.mailsFor(each).length)).toEqual([1, 1, 1]);
   expect(system.smtp.mailsTo('copy@example.com')).toHaveLength(1);
 });
+
+test('an event that no worker would take is refused by the API and by a replay', async () => {
+  const growing = (order) => JSON.stringify(order).replace('"FILL"', `[${Array(200_000).fill('1e20')}]`);
+  const order = anOrder({ metadata: { numbers: 'FILL' } });
+  const placed = await system.api.post('/v1/orders', growing(order));
+  expect([placed.status, placed.body.detail]).toEqual([400, expect.stringContaining('4 MiB')]);
+  const entry = await listedAsUnreadable(growing(anEvent(order)));
+  expect((await act(entry.id, 'replay')).status).toBe(422);
+});

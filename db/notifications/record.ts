@@ -1,5 +1,5 @@
 import { hash } from 'node:crypto';
-import type { EventType, OrderEvent } from '../../domain/event.ts';
+import { type EventType, type OrderEvent, textOf } from '../../domain/event.ts';
 import { fingerprint } from '../../domain/json.ts';
 
 /** A valid event as it is stored. */
@@ -26,7 +26,7 @@ export function addressed(recipient: string): { recipient: string; recipientKey:
 
 export function recordOf(id: string, event: OrderEvent): EventRecord {
   const { order } = event;
-  const text = JSON.stringify(event);
+  const text = textOf(event);
   return {
     id,
     orderId: order.id,

@@ -46,7 +46,16 @@ export async function erasePerson(db: Database, { email, dryRun, by }: Erasure):
     await orm.execute(
       sql`insert into ${history} (notification_id, action, by) select unnest(${sql.param(ids)}::text[]), 'erased', ${by}`,
     );
-    await redactMessages(orm, person, mentioning);
+    // One of those orders may have shipped since the search, which copied the mention into a new event.
+    const siblings = await idsOfOrders(
+      orm,
+      traces.mentioning.flatMap(({ orderId }) => orderId ?? []),
+    );
+    await redactMessages(
+      orm,
+      person,
+      [...new Set([...mentioning, ...siblings])].filter((id) => !theirs.has(id)),
+    );
     await redactHistory(orm, person, historyRows);
     await addAudit(orm, { actor: by, action: 'erase', detail: removed });
     return removed;

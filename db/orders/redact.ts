@@ -3,7 +3,7 @@ import { and, eq, isNotNull, sql } from 'drizzle-orm';
 import type { Person } from '../notifications/person.ts';
 import { digestOf } from '../notifications/record.ts';
 import type { Orm } from '../pool.ts';
-import { history, jobs, notifications, unsent } from '../schema.ts';
+import { history, jobs, notifications, receipts, unsent } from '../schema.ts';
 import { anyOf } from '../sql.ts';
 import type { Traces } from './traces.ts';
 
@@ -16,12 +16,24 @@ export async function redactMessages(orm: Orm, person: Person, ids: string[]): P
     const [row] = await orm.select().from(notifications).where(thisOne);
     if (!row) continue;
     const event = row.event?.replace(JSON_STRING, (text) => JSON.stringify(person.redact(JSON.parse(text))));
-    if (event) {
+    if (event && event !== row.event) {
       // A mail that was rendered from the old text can no longer be claimed.
       await orm
         .update(unsent)
         .set({ digest: digestOf(event), revision: sql`${unsent.revision} + 1` })
         .where(eq(unsent.id, id));
+    }
+    // A subject quotes the reference.
+    for (const table of [unsent, receipts]) {
+      const [{ subject } = { subject: null }] = await orm
+        .select({ subject: table.subject })
+        .from(table)
+        .where(eq(table.id, id));
+      if (subject)
+        await orm
+          .update(table)
+          .set({ subject: person.redact(subject) })
+          .where(eq(table.id, id));
     }
     const reference = row.reference && person.redact(row.reference);
     await orm

@@ -1,3 +1,5 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { DatabaseUnavailable } from '../../db/errors.ts';
 import type { Progress, Ticket } from '../../db/notifications/progress.ts';
 import type { OrderEvent } from '../../domain/event.ts';
 import type { DoubtPolicy } from '../../domain/states.ts';
@@ -5,19 +7,21 @@ import { storable } from '../../domain/text.ts';
 import type { ComposedMail, Composer } from '../../mail/compose.ts';
 import type { Renderer } from '../../mail/render.ts';
 import type { Line } from '../../mail/smtp.ts';
+import type { Log } from '../../runtime/log.ts';
 import type { Failure } from './decide.ts';
 import type { Job } from './job.ts';
 
 // Well inside the silence after which others take this worker for dead, and an operator may replay its mail.
 const CLAIM_GOOD_FOR_MS = 10_000;
+const AFTER_ERROR_MS = 5_000;
 
 export type Delivered = { kind: 'accepted'; reply: string; recipient: string; occurredAt: string };
 export type Attempt = (line: Line, job: Job, ticket: Ticket, onDoubt: DoubtPolicy) => Promise<Delivered | Failure>;
 
-type Parts = { render: Renderer; compose: Composer; claim: Progress['claim']; repeatable: boolean };
+type Parts = { render: Renderer; compose: Composer; claim: Progress['claim']; log: Log; repeatable: boolean };
 
 /** One try at one mail: render, open to `354`, claim, dot. `repeatable` makes every try of a mail the same bytes. */
-export function createAttempt({ render, compose, claim, repeatable }: Parts): Attempt {
+export function createAttempt({ render, compose, claim, log, repeatable }: Parts): Attempt {
   return async (line, job, ticket, onDoubt) => {
     let event: OrderEvent;
     let recipient: string;
@@ -38,7 +42,12 @@ export function createAttempt({ render, compose, claim, repeatable }: Parts): At
     if (held.kind !== 'held') return held;
 
     const askedAt = performance.now();
-    const claimed = await claim({ ...ticket, subject, onDoubt }).catch(() => false);
+    const claimed = await claim({ ...ticket, subject, onDoubt }).catch(async (err: unknown) => {
+      if (err instanceof DatabaseUnavailable) return false;
+      // The mail is given back and comes again at once, so a fault that lasts must not spin.
+      log.error({ err, notificationId: job.id }, 'claiming failed');
+      return sleep(AFTER_ERROR_MS, false);
+    });
     if (!claimed || performance.now() - askedAt > CLAIM_GOOD_FOR_MS) {
       held.abandon();
       return { kind: 'unclaimed' };

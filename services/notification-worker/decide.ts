@@ -21,6 +21,8 @@ export type Circumstances = {
   onDoubt: DoubtPolicy;
   /** This try was the one repeat of a mail that may have arrived. */
   wasInDoubt: boolean;
+  /** Other mail gets through, so this failure is the mail's own, whatever it looks like. */
+  singledOut: boolean;
 };
 
 const giveBack: Verdict = { state: 'queued', spendsAttempt: false };
@@ -30,6 +32,7 @@ export function decide(failure: Failure, circumstances: Circumstances): { verdic
     case 'unclaimed':
       return { verdict: giveBack };
     case 'interrupted':
+      if (circumstances.singledOut) return { verdict: tryLater(failure.cause, circumstances) };
       return { verdict: giveBack, omen: { kind: 'unreachable', cause: failure.cause } };
     case 'unknown':
       // A server that hangs up after every dot must not put the whole queue in doubt at full speed.
@@ -50,16 +53,22 @@ export function decide(failure: Failure, circumstances: Circumstances): { verdic
 
 function decideRefusal(
   { stage, reply }: Extract<Failure, { kind: 'refused' }>,
-  { nextDelayMs, wasInDoubt }: Circumstances,
-): { verdict: Verdict; omen: Omen } {
+  circumstances: Circumstances,
+): { verdict: Verdict; omen?: Omen } {
   const fault = classifyReply(stage, reply);
-  if (fault.about === 'everyone') return { verdict: giveBack, omen: { kind: 'refuses everyone', cause: reply } };
-  const omen: Omen = fault.blamesAddress ? { kind: 'bad address' } : { kind: 'unexplained', cause: reply };
-  if (fault.permanent || wasInDoubt || nextDelayMs === undefined) {
-    return { verdict: giveUp(fault.permanent ? 'rejected' : 'retries_exhausted', reply, wasInDoubt), omen };
+  if (fault.about === 'everyone') {
+    if (circumstances.singledOut) return { verdict: tryLater(reply, circumstances) };
+    return { verdict: giveBack, omen: { kind: 'refuses everyone', cause: reply } };
   }
-  const delayMs = nextDelayMs * (1 + JITTER * Math.random());
-  return { verdict: { state: 'retrying', spendsAttempt: true, error: reply, delayMs }, omen };
+  return {
+    verdict: fault.permanent ? giveUp('rejected', reply, circumstances.wasInDoubt) : tryLater(reply, circumstances),
+    omen: fault.blamesAddress ? { kind: 'bad address' } : { kind: 'unexplained', cause: reply },
+  };
+}
+
+function tryLater(error: string, { nextDelayMs, wasInDoubt }: Circumstances): Verdict {
+  if (wasInDoubt || nextDelayMs === undefined) return giveUp('retries_exhausted', error, wasInDoubt);
+  return { state: 'retrying', spendsAttempt: true, error, delayMs: nextDelayMs * (1 + JITTER * Math.random()) };
 }
 
 /** A mail that may have arrived is never called dead, since a replay of dead mail is taken to be harmless. */

@@ -18,10 +18,12 @@ import { decide, giveUp, type Omen } from './decide.ts';
 import { arrivalOf, type Job, presumedJob, unreadArrival } from './job.ts';
 import { insist, persist } from './persist.ts';
 import type { WorkerSettings } from './settings.ts';
+import { Strikes } from './strikes.ts';
 import { createTelemetry } from './telemetry.ts';
 
 // Providers remember an idempotency key for 24 hours.
 const DEDUPLICATED_FOR_MS = 23 * 60 * 60 * 1000;
+const READ_FIRST_MS = 10_000;
 
 export type Deliverer = {
   /** Resolves once the notification has its next owner, and the message may be acked. After `shift`, it gives back. */
@@ -49,12 +51,14 @@ export function createDeliverer(core: Core, settings: WorkerSettings, parts: Par
   const settleTicket = createSettle(db);
   const postponeJob = createPostpone(db);
   const reserveTurn = settings.SMTP_RATE_PER_SECOND && createReserveTurn(db, settings.SMTP_RATE_PER_SECOND);
-  const attempt = createAttempt({ ...parts, claim: progress.claim, repeatable: deduplicates });
+  const attempt = createAttempt({ ...parts, claim: progress.claim, log, repeatable: deduplicates });
   const telemetry = createTelemetry(core);
+  const strikes = new Strikes();
+  let readFirstUntil = 0;
 
   async function deliver(delivery: Delivery, shift: AbortSignal): Promise<void> {
-    // A trial must not be spent on a mail that was discarded meanwhile.
-    const presume = !deduplicates && breaker.phase === 'flowing';
+    // Neither a trial nor one dialogue after another should be spent on mail that was discarded meanwhile.
+    const presume = !deduplicates && breaker.phase === 'flowing' && performance.now() > readFirstUntil;
     const job = (presume ? presumedJob(delivery) : undefined) ?? (await admit(delivery));
     if (!job) return;
     if (job.standBackMs) return postpone(job, job.standBackMs);
@@ -76,14 +80,20 @@ export function createDeliverer(core: Core, settings: WorkerSettings, parts: Par
 
       if (outcome.kind === 'accepted') {
         note({ kind: 'delivered' }, shift);
+        strikes.noteDelivered();
         const sent = { id: job.id, recipient: outcome.recipient, reply: outcome.reply };
         const recorded = insist(() => progress.recordSent(sent), log);
         line.release();
         await recorded;
         return telemetry.sent(job.id, outcome.occurredAt);
       }
-      const nextDelayMs = settings.RETRY_SCHEDULE[job.retries];
-      const { verdict, omen } = decide(outcome, { nextDelayMs, onDoubt, wasInDoubt: Boolean(job.resentAs) });
+      if (outcome.kind === 'unclaimed') readFirstUntil = performance.now() + READ_FIRST_MS;
+      const { verdict, omen } = decide(outcome, {
+        nextDelayMs: settings.RETRY_SCHEDULE[job.retries],
+        onDoubt,
+        wasInDoubt: Boolean(job.resentAs),
+        singledOut: strikes.singlesOut(job.id, outcome),
+      });
       if (omen) note(omen, shift);
       await settle(delivery, ticket, verdict);
     } finally {

@@ -4,6 +4,9 @@ import { digestOf, recordOf } from '../../db/notifications/record.ts';
 import { readEvent } from '../../domain/event.ts';
 import { invalidId, originalId } from '../../domain/id.ts';
 
+// What RabbitMQ 4 takes by default. A larger row could outlast the time that a statement is given.
+const MAX_RAW_BYTES = 16 * 1024 * 1024;
+
 /** What a try works from. Without `recipient`, the mail goes to the event's customer. */
 export type Job = Pick<Waiting, 'id' | 'revision' | 'digest' | 'retries'> &
   Partial<Omit<Waiting, 'event'>> & { event: string | Buffer };
@@ -11,14 +14,14 @@ export type Job = Pick<Waiting, 'id' | 'revision' | 'digest' | 'retries'> &
 /** The id comes from the body. Only the service's own message may add the number of a resend to it. */
 export function arrivalOf({ body, ownId }: Delivery): Arrival {
   const read = readEvent(body, new Date());
-  if (!read.valid) return { record: { ...read, raw: body }, own: false };
+  if (!read.valid) return { record: { ...read, raw: body.subarray(0, MAX_RAW_BYTES) }, own: false };
   const own = ownId !== undefined && originalId(ownId) === read.id;
   return { record: recordOf(own ? ownId : read.id, read.event), own };
 }
 
 /** The message as bytes alone, whatever they hold. */
 export function unreadArrival({ body }: Delivery, error: string): Arrival {
-  return { record: { id: invalidId(body), raw: body, error }, own: false };
+  return { record: { id: invalidId(body), raw: body.subarray(0, MAX_RAW_BYTES), error }, own: false };
 }
 
 /**

@@ -14,8 +14,8 @@ export type Quarantine = {
 };
 
 /**
- * The broker charges every prefetched message for a crash, so most dead letters are innocent. Each is tried alone,
- * under a note in Postgres, and only a note whose worker died convicts its message.
+ * A crash counts against all messages that the worker held, so a dead letter is rarely the cause of it. To find out,
+ * the worker leaves a note in Postgres and tries the message alone. If the note outlives the worker, it was.
  */
 export function createQuarantine(
   { db, log }: Core,

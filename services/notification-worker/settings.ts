@@ -57,7 +57,11 @@ export function smtpServerOf(settings: MailSettings): SmtpServer {
   if (ca !== undefined && !ca.includes('-----BEGIN CERTIFICATE-----')) {
     throw new SettingsError('SMTP_CA_FILE must hold certificates in PEM');
   }
-  return smtpServerAt(settings.SMTP_URL, { ca, replyTimeoutMs: settings.SMTP_REPLY_TIMEOUT });
+  return smtpServerAt(settings.SMTP_URL, {
+    ca,
+    sender: settings.MAIL_FROM.address,
+    replyTimeoutMs: settings.SMTP_REPLY_TIMEOUT,
+  });
 }
 
 export function senderOf(settings: MailSettings): Sender {

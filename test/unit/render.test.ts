@@ -157,7 +157,7 @@ describe('docs/templates.md', () => {
   });
 
   test('shows what the filters give', () => {
-    const rows = [...readFileSync(page, 'utf8').matchAll(/^\| `(\{\{.*?\}\})` \| `(.*?)`/gm)];
+    const rows = [...readFileSync(page, 'utf8').matchAll(/^\| `(\{\{.*?\}\})` +\| `(.*?)`/gm)];
     const own = rendererWith({ 'order.shipped.text.liquid': rows.map((row) => row[1].replace('\\', '')).join('\n') });
     expect(rows).toHaveLength(4);
     expect(own(exampleEvent('order.shipped')).text.split('\n')).toEqual(rows.map((row) => row[2]));
