@@ -126,6 +126,17 @@ test.concurrent('an erasure leaves alone the customers whose addresses only cont
   expect((await system.operator.post('/v1/erasures', { email: '@example.com' })).status).toBe(400);
 });
 
+test.concurrent("an address in another customer's reference goes from the subject too", async ({
+  startSystem,
+  expect,
+}) => {
+  const system = await startSystem();
+  const id = confirmationId(await system.placeOrder({ reference: 'for gift@example.com' }));
+  expect((await system.reaches(id, 'sent')).subject).toContain('gift@example.com');
+  expect(await erase(system, 'gift@example.com')).toMatchObject({ orders: 0, mentions: 1 });
+  expect(await everythingStored(system)).not.toContain('gift@example.com');
+});
+
 test.concurrent.for([
   ['dot', undefined, 'sent', 1],
   ['dot', '550 5.1.1 No quill here', 'discarded', 0],

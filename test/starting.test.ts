@@ -1,3 +1,6 @@
+import { once } from 'node:events';
+import { spawnCli } from './support/process.ts';
+import { dropDatabase, withPath } from './support/stores.ts';
 import { test } from './support/test.ts';
 import { until } from './support/until.ts';
 
@@ -36,4 +39,24 @@ test.concurrent('a bad setting stops the process with its name, and without its 
     expect(run.stderr).toMatch(new RegExp(`^${name} `));
     expect(run.stderr).not.toContain(value);
   }
+});
+
+test.concurrent('a database that is not UTF-8 is named as the cause', async ({ startSystem, expect }) => {
+  const system = await startSystem({ services: [] });
+  const name = `${system.name}_latin`;
+  await system.sql(`create database ${name} encoding 'LATIN1' locale 'C' template template0`);
+  system.defer(() => dropDatabase(system.stores, name));
+  const env = { DATABASE_URL: withPath(system.databaseUrl, name) };
+  await system.cli(['migrate'], env);
+  await system.start('api', env, { ready: false });
+  await until(async () => (await system.api.get('/health/ready')).text.includes('LATIN1'));
+  expect((await system.api.get('/v1/orders/1')).status).toBe(503);
+});
+
+test.concurrent('a worker whose log reader has gone still stops cleanly', async ({ startSystem, expect }) => {
+  const system = await startSystem({ services: [] });
+  const worker = spawnCli(['worker'], { ...system.env, PORT: '0' });
+  for await (const lines of worker.stdout) if (lines.includes('"listening"')) break;
+  worker.kill('SIGTERM');
+  expect(await once(worker, 'exit')).toEqual([0, null]);
 });

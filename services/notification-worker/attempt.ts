@@ -18,25 +18,32 @@ const AFTER_ERROR_MS = 5_000;
 export type Delivered = { kind: 'accepted'; reply: string; recipient: string; occurredAt: string };
 export type Attempt = (line: Line, job: Job, ticket: Ticket, onDoubt: DoubtPolicy) => Promise<Delivered | Failure>;
 
+type Prepared = { mail: ReturnType<Composer>; recipient: string; subject: string; occurredAt: string };
 type Parts = { render: Renderer; compose: Composer; claim: Progress['claim']; log: Log; repeatable: boolean };
 
 /** One try at one mail: render, open to `354`, claim, dot. `repeatable` makes every try of a mail the same bytes. */
 export function createAttempt({ render, compose, claim, log, repeatable }: Parts): Attempt {
+  // A function of its own, so that the event and both rendered parts are garbage while the mail waits for the server.
+  function prepare(job: Job): Prepared {
+    const event: OrderEvent = JSON.parse(job.event.toString());
+    const { name = '', email } = event.order.customer;
+    const recipient = job.recipient ?? email;
+    const rendered = render(event);
+    const date = (repeatable && job.createdAt) || new Date();
+    const mail = compose(rendered, { name, address: recipient }, job.id, date);
+    return { mail, recipient, subject: storable(rendered.subject), occurredAt: event.occurredAt };
+  }
+
   return async (line, job, ticket, onDoubt) => {
-    let event: OrderEvent;
-    let recipient: string;
-    let subject: string;
+    let prepared: Prepared;
     let mail: ComposedMail;
     try {
-      event = JSON.parse(job.event.toString());
-      recipient = job.recipient ?? event.order.customer.email;
-      const rendered = render(event);
-      subject = storable(rendered.subject);
-      const date = (repeatable && job.createdAt) || new Date();
-      mail = await compose(rendered, { name: event.order.customer.name ?? '', address: recipient }, job.id, date);
+      prepared = prepare(job);
+      mail = await prepared.mail;
     } catch (error) {
       return { kind: 'unrenderable', cause: storable(String((error as Error).message).slice(0, 1_000)) };
     }
+    const { recipient, subject, occurredAt } = prepared;
 
     const held = await line.open(mail);
     if (held.kind !== 'held') return held;
@@ -54,6 +61,6 @@ export function createAttempt({ render, compose, claim, log, repeatable }: Parts
     }
 
     const outcome = await held.finish();
-    return outcome.kind === 'accepted' ? { ...outcome, recipient, occurredAt: event.occurredAt } : outcome;
+    return outcome.kind === 'accepted' ? { ...outcome, recipient, occurredAt } : outcome;
   };
 }

@@ -15,7 +15,7 @@ import type { Core } from '../../runtime/core.ts';
 import { createAttempt } from './attempt.ts';
 import type { Breaker } from './breaker.ts';
 import { decide, giveUp, type Omen } from './decide.ts';
-import { arrivalOf, type Job, presumedJob, unreadArrival } from './job.ts';
+import { arrivalOf, type Job, jobOf, presumedJob, unreadArrival } from './job.ts';
 import { insist, persist } from './persist.ts';
 import type { WorkerSettings } from './settings.ts';
 import { Strikes } from './strikes.ts';
@@ -119,7 +119,7 @@ export function createDeliverer(core: Core, settings: WorkerSettings, parts: Par
   async function admit(delivery: Delivery, arrival: Arrival = arrivalOf(delivery)): Promise<Job | undefined> {
     const job = await persist(() => admitArrival(arrival), stopping);
     if (!job) telemetry.passedOver(arrival.record);
-    return job;
+    return job && jobOf(job, delivery);
   }
 
   // Not given up at shutdown: a claim that is left behind would end in doubt.

@@ -9,7 +9,7 @@ const MAX_RAW_BYTES = 16 * 1024 * 1024;
 
 /** What a try works from. Without `recipient`, the mail goes to the event's customer. */
 export type Job = Pick<Waiting, 'id' | 'revision' | 'digest' | 'retries'> &
-  Partial<Omit<Waiting, 'event'>> & { event: string | Buffer };
+  Partial<Omit<Waiting, 'event'>> & { event: Buffer };
 
 /** The id comes from the body. Only the service's own message may add the number of a resend to it. */
 export function arrivalOf({ body, ownId }: Delivery): Arrival {
@@ -22,6 +22,11 @@ export function arrivalOf({ body, ownId }: Delivery): Arrival {
 /** The message as bytes alone, whatever they hold. */
 export function unreadArrival({ body }: Delivery, error: string): Arrival {
   return { record: { id: invalidId(body), raw: body.subarray(0, MAX_RAW_BYTES), error }, own: false };
+}
+
+/** Many jobs wait for a connection, so each keeps its event as bytes, and the message's own if they are the same. */
+export function jobOf(waiting: Waiting, { body }: Delivery): Job {
+  return { ...waiting, event: digestOf(body) === waiting.digest ? body : Buffer.from(waiting.event) };
 }
 
 /**
