@@ -55,8 +55,11 @@ const read = {
     where n.id = any($1::text[])`,
 };
 
-/** Makes sure that a message's event is stored, and returns its notification if that is waiting to be sent. */
-export function createAdmit(db: Database): (arrival: Arrival) => Promise<Waiting | undefined> {
+/**
+ * Makes sure that a message's event is stored, and returns its notification if that is waiting to be sent. It asks for
+ * an arrival only when its turn has come, so that a burst of large messages is never in memory parsed.
+ */
+export function createAdmit(db: Database): (arrival: () => Arrival) => Promise<Waiting | undefined> {
   async function readRows(arrivals: Arrival[]): Promise<Map<string, Waiting & { waiting: boolean }>> {
     if (arrivals.length === 0) return new Map();
     const rows = await db.prepared<Waiting & { waiting: boolean }>(read, [arrivals.map(({ record }) => record.id)]);
@@ -64,7 +67,8 @@ export function createAdmit(db: Database): (arrival: Arrival) => Promise<Waiting
   }
 
   return groupCommit(
-    async (arrivals: Arrival[]) => {
+    async (group: (() => Arrival)[]) => {
+      const arrivals = group.map((arrival) => arrival());
       const stored = await readRows(arrivals.filter((arrival) => arrival.own));
       const unknown = arrivals.filter(({ record }) => !stored.has(record.id));
       if (unknown.length > 0) {
@@ -78,8 +82,11 @@ export function createAdmit(db: Database): (arrival: Arrival) => Promise<Waiting
       });
     },
     {
-      keysOf: ({ record }) => [record.id],
-      bytesOf: ({ record }) => ('event' in record ? record.event.length : record.raw.length),
+      keysOf: (arrival) => [arrival().record.id],
+      bytesOf: (arrival) => {
+        const { record } = arrival();
+        return 'event' in record ? record.event.length : record.raw.length;
+      },
     },
   );
 }

@@ -110,15 +110,17 @@ export function createDeliverer(core: Core, settings: WorkerSettings, parts: Par
     // An event that Postgres will not store is listed as bytes, or it would block the dead letters for ever.
     const job = await admit(delivery).catch((failure: unknown) => {
       if (!(failure instanceof DataRefused)) throw failure;
-      return admit(delivery, unreadArrival(delivery, failure.message));
+      return admit(delivery, () => unreadArrival(delivery, failure.message));
     });
     if (job)
       await settle(delivery, { ...job, token: randomUUID() }, giveUp('delivery_limit', error, Boolean(job.resentAs)));
   }
 
-  async function admit(delivery: Delivery, arrival: Arrival = arrivalOf(delivery)): Promise<Job | undefined> {
+  async function admit(delivery: Delivery, read: () => Arrival = () => arrivalOf(delivery)): Promise<Job | undefined> {
+    let parsed: Arrival | undefined;
+    const arrival = (): Arrival => (parsed ??= read());
     const job = await persist(() => admitArrival(arrival), stopping);
-    if (!job) telemetry.passedOver(arrival.record);
+    if (!job) telemetry.passedOver(arrival().record);
     return job && jobOf(job, delivery);
   }
 
