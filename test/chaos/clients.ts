@@ -5,6 +5,8 @@ import { seeded } from './random.ts';
 import type { World } from './world.ts';
 
 const MAX_OPEN_REQUESTS = 200;
+// Beyond this the shops slow down. A backlog that takes minutes to send could not be told from stuck mail.
+const MAX_BACKLOG = 4_000;
 
 export interface Load {
   seed: string;
@@ -16,7 +18,7 @@ export interface Load {
 }
 
 /** Places orders as shops do, repeating a request until it is answered. Returns what they were told. */
-export async function placeOrders({ apis }: World, { seed, perSecond, poison, isDone }: Load) {
+export async function placeOrders({ apis, accepted }: World, { seed, perSecond, poison, isDone }: Load) {
   const random = seeded(`${seed} orders`);
   /** The notifications that an answer promised. */
   const promised = new Set<string>();
@@ -65,6 +67,7 @@ export async function placeOrders({ apis }: World, { seed, perSecond, poison, is
   for (let dueAt = performance.now(); !isDone(placed); placed++) {
     // After an outage the shops catch up on the last ten seconds, and no more.
     dueAt = Math.max(dueAt, performance.now() - 10_000) + 1000 / perSecond;
+    if (placed - accepted.size > MAX_BACKLOG) await sleep(50);
     if (dueAt > performance.now()) await sleep(dueAt - performance.now());
     while (open.size >= MAX_OPEN_REQUESTS && !isDone(placed)) await sleep(5);
     const placing = place(placed, random.next(), random.next() < 0.05, random.next() < 0.99).then(() =>

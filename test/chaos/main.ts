@@ -9,7 +9,7 @@ const options = program
   .option('--seed <seed>', 'repeats a schedule of faults', String(randomInt(1e9)))
   .option('--orders <count>', 'at least this many orders', Number, 100_000)
   .option('--faults <count>', 'this many faults', Number, 200)
-  .option('--per-second <rate>', 'orders a second', Number, 250)
+  .option('--per-second <rate>', 'orders a second', Number, 400)
   .parse()
   .opts<Options>();
 

@@ -42,7 +42,11 @@ export async function runChaos(options: Options, report: (line: string) => void 
     const poison = mode.poison && !brief ? [0.2, 0.6].map((share) => Math.floor(options.orders * share)) : [];
     const isDone = (placed: number) => aborted || (!striking && placed >= options.orders * 1.01);
     const placing = placeOrders(world, { seed, perSecond: options.perSecond, poison, isDone });
-    const tally = await strikeAll(world, { seed, kinds, count: options.faults, longShare: brief ? 0 : 0.08 }, report);
+    const tally = await strikeAll(
+      world,
+      { seed, kinds, count: options.faults, mails: options.orders, longShare: brief ? 0 : 0.08 },
+      report,
+    );
     striking = false;
     const deadline = Date.now() + SETTLE_MS;
     const told = await placing;

@@ -8,12 +8,18 @@ export interface Plan {
   seed: string;
   kinds: Fault[];
   count: number;
+  /** The faults are spread over this many mails. Struck as fast as they can be, they would let hardly any through. */
+  mails: number;
   /** The share of faults that last long enough for heartbeats and leases to run out. */
   longShare: number;
 }
 
 /** Strikes the planned faults, some on top of each other. Returns how often each kind struck, and hit mail in flight. */
-export async function strikeAll(world: World, { seed, kinds, count, longShare }: Plan, report: (line: string) => void) {
+export async function strikeAll(
+  world: World,
+  { seed, kinds, count, mails, longShare }: Plan,
+  report: (line: string) => void,
+) {
   const random = seeded(`${seed} faults`);
   const tally = new Map(kinds.map(({ name }) => [name, { struck: 0, inFlight: 0 }]));
   const busy = new Map<string, Promise<unknown>>();
@@ -29,6 +35,9 @@ export async function strikeAll(world: World, { seed, kinds, count, longShare }:
     const pilesOn = random.next() < 0.3 && counts.struck > 0;
     await sleep(random.between(100, 700));
     await busy.get(`${target} ${index}`);
+    const due = ((number - 1) / count) * mails;
+    if (!pilesOn)
+      await until(() => world.accepted.size >= due, { timeout: 300_000, interval: 50, what: `mail ${due}` });
 
     const inFlight = () => (target === 'worker' ? world.inFlight[index] : Math.max(...world.inFlight)) > 0;
     await new Promise<void>((struck, failed) => {

@@ -7,7 +7,7 @@ import { startOwnStores, withPath } from '../support/stores.ts';
 import { createSystem } from '../support/system.ts';
 
 export const SMTP_CONNECTIONS = 8;
-const PROVIDER_MS = 25;
+const PROVIDER_MS = 15;
 
 /** Two order APIs, three workers and an operator API, each kept running, on servers of their own. */
 export async function createWorld({ cluster }: { cluster: boolean }) {
