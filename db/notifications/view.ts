@@ -1,28 +1,10 @@
 import { eq, type SQL, sql } from 'drizzle-orm';
-import type { EventType } from '../../domain/event.ts';
-import type { Reason, State } from '../../domain/states.ts';
+import type { ShownNotification } from '../../domain/notification.ts';
+import type { State } from '../../domain/states.ts';
 import type { Orm } from '../pool.ts';
 import { notifications, receipts, unsent } from '../schema.ts';
 
-/** A notification as the operator API shows it. */
-export type Notification = {
-  id: string;
-  orderId: string | null;
-  reference: string | null;
-  type: EventType | null;
-  recipient: string | null;
-  state: State;
-  reason: Reason | null;
-  group: string | null;
-  attempts: number;
-  lastError: string | null;
-  nextAttemptAt: Date | null;
-  subject: string | null;
-  smtpResponse: string | null;
-  createdAt: Date;
-  claimedAt: Date | null;
-  sentAt: Date | null;
-};
+export type Notification = ShownNotification<Date>;
 
 const stateColumn: SQL<State> = sql`coalesce(${unsent.state}, 'sent')`;
 

@@ -1,29 +1,13 @@
 // The operator API's answers as they arrive in JSON. This folder also runs in the browser, so it imports no library.
 import type { Health } from '../../../domain/health.ts';
+import type { ShownNotification } from '../../../domain/notification.ts';
 import type { Action, Reason, State } from '../../../domain/states.ts';
 
 export type Page<Item> = { items: Item[]; nextCursor: string | null };
 export type Me = { name: string; role: 'operator' | 'support' };
 export type Preview = { subject: string; text: string; html: string };
 
-export type Notification = {
-  id: string;
-  orderId: string | null;
-  reference: string | null;
-  type: string | null;
-  recipient: string | null;
-  state: State;
-  reason: Reason | null;
-  group: string | null;
-  attempts: number;
-  lastError: string | null;
-  nextAttemptAt: string | null;
-  subject: string | null;
-  smtpResponse: string | null;
-  createdAt: string;
-  claimedAt: string | null;
-  sentAt: string | null;
-};
+export type Notification = ShownNotification<string>;
 
 export type HistoryEntry = {
   at: string;
