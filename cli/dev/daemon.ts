@@ -1,6 +1,6 @@
 import { execFile, type SpawnOptions, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { closeSync, openSync, readFileSync } from 'node:fs';
+import { closeSync, openSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
@@ -44,6 +44,8 @@ export class Daemon {
   async start(): Promise<void> {
     const { name, dir, command, args, options, passDir, isReady, signal } = this.#spec;
     await this.stop();
+    // A new file: the children of a killed server still write to the old one, and would bury why this start failed.
+    rmSync(this.logFile, { force: true });
     const log = openSync(this.logFile, 'w', 0o600);
     const passed = passDir ? [openSync(dir, 'r')] : [];
     // Detached, so that Ctrl-C reaches only the parent, which drains the services before their stores go.
