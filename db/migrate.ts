@@ -14,6 +14,14 @@ const config = { migrationsFolder: fileURLToPath(new URL('../migrations', import
 export const latestMigration: number = Math.max(...readMigrationFiles(config).map((file) => file.folderMillis));
 
 export async function migrate(url: string): Promise<void> {
+  try {
+    await connectAndMigrate(url);
+  } catch (error) {
+    throw new Error(`Cannot migrate the database at DATABASE_URL: ${classifyError(driverError(error)).message}`);
+  }
+}
+
+async function connectAndMigrate(url: string): Promise<void> {
   const client = new pg.Client(connectionTo(url));
   client.on('error', () => {});
   try {
@@ -23,8 +31,6 @@ export async function migrate(url: string): Promise<void> {
     await client.query(`select pg_advisory_lock(hashtext('bookstore migrate'))`);
     await applyMigrations(drizzle(client), config);
     await client.query(vacuumSettings);
-  } catch (error) {
-    throw new Error(`Cannot migrate the database at DATABASE_URL: ${classifyError(driverError(error)).message}`);
   } finally {
     await client.end();
   }

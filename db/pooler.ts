@@ -18,7 +18,9 @@ export async function refuseSharedSessions(client: pg.ClientBase, config: pg.Cli
     await other.connect();
     const others = await backendOf(other);
     for (let round = 0; round < ROUNDS; round++) {
-      const kept = (await backendOf(client)) === own && (await backendOf(other)) === others;
+      // Twice in a row, or a pooler that deals out two backends in turn would keep step with us.
+      const stayed = (await backendOf(client)) === own && (await backendOf(client)) === own;
+      const kept = stayed && (await backendOf(other)) === others;
       if (!kept || own === others) throw new Error(SHARED_SESSIONS);
     }
   } finally {

@@ -78,15 +78,15 @@ test('each service starts with its own settings alone, and only the worker needs
 });
 
 test('the broker holds a durable topic exchange and two quorum queues', async () => {
-  const read = (kind, path) => manage(system.stores, 'GET', `${kind}/${system.name}/${path}`);
-  expect(await read('exchanges', EXCHANGE)).toMatchObject({ type: 'topic', durable: true });
-  expect((await read('queues', QUEUE)).arguments).toMatchObject({
+  const { exchanges, queues, bindings } = await manage(system.stores, 'GET', `definitions/${system.name}`);
+  const argumentsOf = (name) => queues.find((queue) => queue.name === name).arguments;
+  expect(exchanges).toMatchObject([{ name: EXCHANGE, type: 'topic', durable: true }]);
+  expect(argumentsOf(QUEUE)).toMatchObject({
     'x-queue-type': 'quorum',
     'x-delivery-limit': 5,
     'x-dead-letter-routing-key': DLQ,
   });
-  expect((await read('queues', DLQ)).arguments).toMatchObject({ 'x-queue-type': 'quorum' });
-  const bindings = await read('exchanges', `${EXCHANGE}/bindings/source`);
+  expect(argumentsOf(DLQ)).toMatchObject({ 'x-queue-type': 'quorum' });
   expect(bindings.map((binding) => `${binding.routing_key} ${binding.destination}`).sort()).toEqual(
     ['order.cancelled', 'order.confirmed', 'order.shipped'].map((type) => `${type} ${QUEUE}`),
   );
