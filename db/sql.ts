@@ -14,7 +14,12 @@ export function anyOf(column: PgColumn, values: readonly (string | number)[]): S
   return sql`${column} = any(${sql.param(values)})`;
 }
 
-/** An order's notifications, found through the primary key: their ids start alike, and `;` follows `:`. */
+/** The ids under an order's prefix, as a range that the primary key can serve: `;` follows the prefix's `:`. */
+export function underPrefix(id: string, prefix: string): string {
+  return `(${id} > ${prefix} and ${id} < left(${prefix}, -1) || ';')`;
+}
+
+/** The same range for one known order, in a query that drizzle builds. */
 export function ofOrder(orderId: string): SQL {
   const prefix = orderPrefix(orderId);
   const { id } = notifications;

@@ -2,7 +2,7 @@ import { and, between, eq, getTableColumns, not, type SQL, sql } from 'drizzle-o
 import { applyAction } from '../notifications/transitions.ts';
 import type { Database, Orm } from '../pool.ts';
 import { jobItems, jobs, unsent } from '../schema.ts';
-import { inMs, now } from '../sql.ts';
+import { inMs, now, underPrefix } from '../sql.ts';
 import { endJob } from './end.ts';
 import type { Job } from './get.ts';
 import { fullBatch, lookAgainMs, replayBatch } from './pace.ts';
@@ -62,9 +62,9 @@ async function takeBatch(orm: Orm, job: Running, size: number): Promise<Step> {
 
 async function isLastBatchQueued(orm: Orm, job: Running): Promise<boolean> {
   // A mail may stand back for hours behind an earlier one of its order, and is in nobody's way meanwhile.
-  const order = sql`split_part(${unsent.id}, ':', 1)`;
+  const sameOrder = sql.raw(underPrefix('earlier.id', `split_part(unsent.id, ':', 1) || ':'`));
   const standsBack = sql`(select true from ${unsent} earlier
-    where earlier.id > ${order} || ':' and earlier.id < ${order} || ';' and earlier.state in ('retrying', 'sending') limit 1)`;
+    where ${sameOrder} and earlier.state in ('retrying', 'sending') limit 1)`;
   const queued = await orm
     .select({ id: jobItems.id })
     .from(jobItems)

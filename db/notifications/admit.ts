@@ -1,7 +1,7 @@
 import type { Verdict } from '../../domain/states.ts';
 import { groupCommit } from '../group-commit.ts';
 import type { Database } from '../pool.ts';
-import { WAITING } from '../sql.ts';
+import { underPrefix, WAITING } from '../sql.ts';
 import type { EventRecord } from './record.ts';
 import { type InvalidRecord, storeEvents } from './store.ts';
 
@@ -40,18 +40,19 @@ const read = {
         when u.id is null or n.type = 'order.confirmed' or n.id like '%~%' then null
         when exists (
           select from unsent earlier
-          where earlier.id > o.id || ':' and earlier.id < o.id || ';' and earlier.id not like '%~%'
+          where ${underPrefix('earlier.id', 'o.prefix')} and earlier.id not like '%~%'
             and earlier.state in ('queued', 'sending', 'retrying')
-            and (earlier.id = o.id || ':order.confirmed'
+            and (earlier.id = o.prefix || 'order.confirmed'
                  or (earlier.occurred_at, earlier.arrival) < (u.occurred_at, u.arrival)))
           then least(greatest(o.age_ms / 4, 100), 10000)
-        when o.age_ms < 2000 and not exists (select from notifications c where c.id = o.id || ':order.confirmed')
+        when o.age_ms < 2000 and not exists (select from notifications c where c.id = o.prefix || 'order.confirmed')
           then 2000 - o.age_ms
       end as "standBackMs"
     from notifications n
     left join unsent u on u.id = n.id and ${WAITING} and u.id not in (select id from recorded_elsewhere)
     cross join lateral (
-      select split_part(n.id, ':', 1) as id, extract(epoch from now() - n.created_at)::float8 * 1000 as age_ms) o
+      select split_part(n.id, ':', 1) || ':' as prefix,
+        extract(epoch from now() - n.created_at)::float8 * 1000 as age_ms) o
     where n.id = any($1::text[])`,
 };
 

@@ -8,7 +8,7 @@ import { addToOutbox } from '../outbox/add.ts';
 import type { Database } from '../pool.ts';
 import { idempotencyKeys, notifications } from '../schema.ts';
 import { byId, ofOrder } from '../sql.ts';
-import { createGetOrder, type StoredOrder } from './get.ts';
+import type { GetOrder, StoredOrder } from './get.ts';
 
 export type NewOrder = {
   order: Order;
@@ -46,7 +46,11 @@ const insertNew = {
 };
 
 /** Stores an order with its notification and its outbox row, or recognises a repeat. */
-export function createAccept(db: Database, leaseMs: () => number): (order: NewOrder) => Promise<Accepted> {
+export function createAccept(
+  db: Database,
+  getOrder: GetOrder,
+  leaseMs: () => number,
+): (order: NewOrder) => Promise<Accepted> {
   const insert = groupCommit(
     async (orders: NewOrder[]) => {
       const sorted = orders.toSorted((a, b) => byId(a.confirmation, b.confirmation));
@@ -74,8 +78,6 @@ export function createAccept(db: Database, leaseMs: () => number): (order: NewOr
       bytesOf: ({ confirmation }) => confirmation.event.length,
     },
   );
-
-  const getOrder = createGetOrder(db);
 
   return async (order) => {
     const inserted = await insert(order);

@@ -5,6 +5,7 @@ import { Refusal } from '../../domain/refusal.ts';
 import type { State } from '../../domain/states.ts';
 import { groupCommit } from '../group-commit.ts';
 import { type Database, type Orm, runPrepared } from '../pool.ts';
+import { underPrefix } from '../sql.ts';
 
 export const orderStatuses = ['confirmed', 'shipped', 'cancelled'] as const;
 
@@ -32,11 +33,13 @@ const read = {
         case when row_number() over (order by n.event is null, n.type <> 'order.confirmed', n.id) = 1
           then n.event end as event
       from notifications n left join unsent u on u.id = n.id
-      where n.id >= o.prefix and n.id < rtrim(o.prefix, ':') || ';' and n.order_id = o.id) mail
+      where ${underPrefix('n.id', 'o.prefix')} and n.order_id = o.id) mail
     order by mail."createdAt", mail.id`,
 };
 
-export function createGetOrder(db: Database): (id: string) => Promise<StoredOrder | undefined> {
+export type GetOrder = (id: string) => Promise<StoredOrder | undefined>;
+
+export function createGetOrder(db: Database): GetOrder {
   return groupCommit(
     async (ids: string[]) => {
       const found = await db.hot((orm) => readOrders(orm, ids));

@@ -3,13 +3,13 @@ import { orderPrefix } from '../../domain/id.ts';
 import type { UnsentState } from '../../domain/states.ts';
 import { type Orm, runPrepared } from '../pool.ts';
 import { history, notifications, outbox, receipts, unsent } from '../schema.ts';
-import { anyOf } from '../sql.ts';
+import { anyOf, underPrefix } from '../sql.ts';
 
 const ofOrders = {
   name: '',
   text: `
     select n.id from unnest($1::text[]) prefix,
-      lateral (select id from notifications where id > prefix and id < left(prefix, -1) || ';' offset 0) n`,
+      lateral (select id from notifications where ${underPrefix('id', 'prefix')} offset 0) n`,
 };
 
 /** The ids of these orders' notifications. */

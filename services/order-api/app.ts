@@ -1,4 +1,5 @@
 import type { FastifyInstance } from 'fastify';
+import { createGetOrder } from '../../db/orders/get.ts';
 import { eventJsonSchema } from '../../domain/event.ts';
 import { createApi } from '../../runtime/api.ts';
 import type { Core } from '../../runtime/core.ts';
@@ -15,8 +16,9 @@ export async function createOrderApi(core: Core, settings: OrderApiSettings): Pr
       'To publish events to RabbitMQ yourself, see [their JSON Schema](/event.schema.json).',
     keys: settings.ORDER_API_KEYS.map((key) => ({ key, name: 'shop', role: 'shop' })),
     routes: (api) => {
-      placeRoute(api, core);
-      getRoute(api, core);
+      const getOrder = createGetOrder(core.db);
+      placeRoute(api, core, getOrder);
+      getRoute(api, getOrder);
       advanceRoutes(api, core);
     },
   });

@@ -1,6 +1,5 @@
-import { createGetOrder, noSuchOrder } from '../../../db/orders/get.ts';
+import { type GetOrder, noSuchOrder } from '../../../db/orders/get.ts';
 import { type Api, idInPath } from '../../../runtime/api.ts';
-import type { Core } from '../../../runtime/core.ts';
 import { problems } from '../../../runtime/problem.ts';
 import { orderResponse, responseOf } from '../order-response.ts';
 
@@ -10,8 +9,7 @@ const schema = {
   response: { 200: orderResponse, ...problems({ 404: 'There is no such order.' }) },
 };
 
-export function getRoute(api: Api, { db }: Core): void {
-  const getOrder = createGetOrder(db);
+export function getRoute(api: Api, getOrder: GetOrder): void {
   api.get('/orders/:id', { schema }, async ({ params }) => {
     const stored = await getOrder(params.id);
     if (!stored) throw noSuchOrder();

@@ -2,6 +2,7 @@ import { Counter } from 'prom-client';
 import { z } from 'zod';
 import { recordOf } from '../../../db/notifications/record.ts';
 import { createAccept } from '../../../db/orders/accept.ts';
+import type { GetOrder } from '../../../db/orders/get.ts';
 import type { OrderEvent } from '../../../domain/event.ts';
 import { notificationId, uuidOfKey } from '../../../domain/id.ts';
 import { InvalidInput } from '../../../domain/invalid-input.ts';
@@ -22,8 +23,8 @@ const schema = {
   },
 };
 
-export function placeRoute(api: Api, { db, relay, log, metrics }: Core): void {
-  const accept = createAccept(db, () => relay.leaseMs());
+export function placeRoute(api: Api, { db, relay, log, metrics }: Core, getOrder: GetOrder): void {
+  const accept = createAccept(db, getOrder, () => relay.leaseMs());
   const accepted = new Counter({ name: 'bookstore_orders_total', help: 'New orders accepted.', registers: [metrics] });
 
   api.post('/orders', { schema }, async ({ body, headers }, reply) => {
