@@ -1,7 +1,7 @@
-/** `connect` covers the greeting, TLS and AUTH; `data` is the reply to the DATA command, `dot` the one to the mail. */
-export type Stage = 'connect' | 'sender' | 'recipient' | 'data' | 'dot';
+/** `data` is the reply to the DATA command, `dot` the one to the mail. A failure to connect or log in needs no table. */
+export type Stage = 'sender' | 'recipient' | 'data' | 'dot';
 
-export type Verdict = { about: 'everyone' } | { about: 'mail'; permanent: boolean; blamesAddress: boolean };
+export type Blame = { about: 'everyone' } | { about: 'mail'; permanent: boolean; blamesAddress: boolean };
 
 /** `status` is the enhanced status code without its class: `1.1` for `5.1.1`. */
 type Reply = { code: number; status: string; words: string };
@@ -16,7 +16,7 @@ const refusesEveryone = anyOf(
   /(sender address|client host|helo command) rejected|client host \S* ?blocked/,
   /too (much mail|many recipients) from|insufficient system storage/,
   // Exim
-  /sender verify (failed|callout)|exceeded the max emails per hour/,
+  /sender verify failed|could not complete sender verify|exceeded the max emails per hour/,
   // Gmail
   /(daily|peak) (user |smtp relay )?(sending )?(limit|quota) exceeded/,
   /mail sending denied|invalid credentials for relay/,
@@ -43,7 +43,7 @@ const namesRecipient = /\b(recipient|user|mailbox|address|destination|gr[ae]ylis
 /** The server passes on what the recipient's own server said, or applies a rule for the recipient's domain. */
 const aboutDestination = anyOf(
   /^:? ?recipient address rejected: (unverified|undeliverable) address/,
-  /^(callout verification failed|callback setup failed)/,
+  /^callout verification failed/,
   /for rcpt domain/,
 );
 
@@ -51,10 +51,11 @@ const badAddress = anyOf(
   /(user|recipient|mailbox) (is )?(unknown|not found|does not exist)|(unknown|no such) (user|recipient|mailbox)/,
   /mailbox (is )?(full|unavailable|disabled)|over quota|unroute?able address/,
   /invalid ?recipient|invalid rcpt to address|address contains illegal|illegal address|need fully-qualified address/,
+  /restricted characters in address|recipient address must contain a domain/,
 );
 
 /** Says whether a refusal would meet every mail, or only this one. */
-export function classifyReply(stage: Stage, text: string): Verdict {
+export function classifyReply(stage: Stage, text: string): Blame {
   const reply = parse(text);
   if (isAboutEveryone(stage, reply)) return { about: 'everyone' };
   return { about: 'mail', permanent: reply.code >= 500, blamesAddress: blamesAddress(reply) };
@@ -62,7 +63,7 @@ export function classifyReply(stage: Stage, text: string): Verdict {
 
 function isAboutEveryone(stage: Stage, reply: Reply): boolean {
   const { code, status, words } = reply;
-  if (stage === 'connect' || stage === 'sender') return true;
+  if (stage === 'sender') return true;
   if (aboutDestination.test(words)) return false;
   if (code === 421 || code === 530 || code === 535) return true;
   if (senderStatus.test(status) || refusesEveryone.test(words)) return true;

@@ -31,7 +31,8 @@ const countDead = async () => (await statusOf(system)).counts.dead;
 
 test.for([
   ['connect', '554 5.3.2 Not accepting mail'],
-  ['auth', '535 5.7.8 Authentication credentials invalid'],
+  // What Postmark answers to a wrong token.
+  ['auth', '535 5.7.8 Error: authentication failed: UGFzc3dvcmQ6'],
   ['mail', '550 5.7.1 Sender is not allowed'],
   ['rcpt', '421 4.7.0 Try again later, closing connection'],
   ['rcpt', '530 5.7.0 Authentication required'],

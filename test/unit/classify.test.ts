@@ -8,11 +8,9 @@ const refused = { about: 'mail', permanent: true, blamesAddress: false };
 const deferred = { about: 'mail', permanent: false, blamesAddress: false };
 
 // Replies by source, some shortened, with example names filled in. The verdicts are model-labelled.
-// Postmark accepts a mail and reports its refusal later as a bounce, so it has no wording of its own here.
+// Postmark has no rows: it refuses a login in Postfix's words, and reports a refused mail only after its 250.
 const replies: Record<string, [Stage, string, object][]> = {
   'Postfix, src/smtpd/smtpd.c and smtpd_check.c': [
-    ['connect', '421 4.7.0 mx.example Error: too many connections from 192.0.2.1', everyone],
-    ['connect', '454 4.7.0 TLS not available due to local problem', everyone],
     ['sender', '530 5.7.0 Must issue a STARTTLS command first', everyone],
     ['sender', '450 4.7.1 Error: too much mail from 192.0.2.1', everyone],
     ['sender', '452 4.3.1 Insufficient system storage', everyone],
@@ -47,7 +45,6 @@ const replies: Record<string, [Stage, string, object][]> = {
     ['dot', '421 4.4.2 mx.example Error: timeout exceeded', everyone],
   ],
   'Gmail, "SMTP errors and codes"': [
-    ['connect', '535 5.7.1 Username and Password not accepted.', everyone],
     ['recipient', '530 5.7.0 Authentication Required.', everyone],
     ['data', '550-5.4.5 Daily user sending limit\n550 5.4.5 exceeded.', everyone],
     ['dot', '550 5.7.1 Daily SMTP relay sending limit exceeded for this customer.', everyone],
@@ -75,7 +72,6 @@ const replies: Record<string, [Stage, string, object][]> = {
     ['dot', '554 5.2.2 Submission quota exceeded', everyone],
   ],
   "Amazon SES, its developer guide and users' logs": [
-    ['connect', '421 Too many concurrent SMTP connections', everyone],
     ['dot', '454 Throttling failure: Maximum sending rate exceeded', everyone],
     ['dot', '454 Throttling failure: Daily message quota exceeded', everyone],
     ['dot', '554 Message rejected: Sending paused for this account.', everyone],
@@ -95,13 +91,36 @@ const replies: Record<string, [Stage, string, object][]> = {
     ['recipient', '551 User does not exist', badAddress],
     ['dot', '451 Temporary local problem - please try later', deferred],
   ],
-  "Exim, users' logs": [
-    ['recipient', '550 Sender verify failed', everyone],
+  'Exim, src/smtp_in.c, receive.c, verify.c and configure.default': [
+    ['sender', '421 too many messages in this connection', everyone],
+    ['sender', '452 Space shortage, please try later', everyone],
+    ['recipient', '550 relay not permitted', everyone],
+    [
+      'recipient',
+      '550-Verification failed for <shop@shop.example>\n550-Unrouteable address\n550 Sender verify failed',
+      everyone,
+    ],
+    [
+      'recipient',
+      '550-Callback setup failed while verifying <shop@shop.example>\n550-Response: 550 no bounces\n550 Sender verify failed',
+      everyone,
+    ],
+    ['recipient', '451 Could not complete sender verify', everyone],
+    ['recipient', '451 Could not complete sender verify callout', everyone],
+    ['recipient', '451 Could not complete recipient verify callout', deferred],
+    ['recipient', '550-Callout verification failed:\n550 550 relay not permitted', badAddress],
+    ['recipient', '550 Unrouteable address', badAddress],
+    ['recipient', '550 Unknown user', badAddress],
+    ['recipient', '550 Restricted characters in address', badAddress],
+    ['recipient', '501 <ada>: recipient address must contain a domain', badAddress],
     [
       'data',
       '503-All RCPT commands were rejected with this error:\n503-Sender verify failed\n503 Valid RCPT command must precede DATA',
       everyone,
     ],
+    ['dot', '550 Administrative prohibition', refused],
+    ['dot', '552 Message size exceeds maximum permitted', refused],
+    ['dot', '451 Error while writing spool file', deferred],
   ],
   "Mailgun, users' logs": [
     [
@@ -109,6 +128,7 @@ const replies: Record<string, [Stage, string, object][]> = {
       '421 Domain sandbox1.mailgun.org is not allowed to send: Sandbox subdomains are for test purposes only.',
       everyone,
     ],
+    ['data', '421 Domain sandbox1.mailgun.org is not allowed to send: Please activate your Mailgun account.', everyone],
     [
       'dot',
       '554 Sandbox subdomains are for test purposes only. Please add your own domain or add the address to authorized recipients in Account Settings.',
@@ -120,9 +140,6 @@ const replies: Record<string, [Stage, string, object][]> = {
     ['dot', '550 Too many requests. You can only make 10 requests per second.', everyone],
   ],
   'written for this test, after common wording': [
-    ['recipient', '550 relay not permitted', everyone],
-    ['recipient', '550 Unrouteable address', badAddress],
-    ['recipient', '550-Callout verification failed:\n550 550 relay not permitted', badAddress],
     ['recipient', '554 5.7.1 Service unavailable; Client host [192.0.2.1] blocked using list.example', everyone],
     ['recipient', '550 5.4.1 Recipient address rejected: Access denied.', badAddress],
     ['recipient', '450 4.2.0 <ada@example.com>: Recipient address rejected: Greylisted', busyAddress],
