@@ -8,6 +8,7 @@ import { livePid } from '../cli/dev/pids.ts';
 import { httpClient } from './support/http.ts';
 import { anOrder, confirmationId } from './support/orders.ts';
 import { type Env, runCli, spawnCli } from './support/process.ts';
+import { query } from './support/stores.ts';
 import { test } from './support/test.ts';
 import { until } from './support/until.ts';
 
@@ -99,6 +100,25 @@ test('Ctrl-C during the first start leaves nothing running', async ({ folder, ex
   expect(await stop('SIGINT')).toBe(0);
   expect(await running(pids)).toBe(0);
   expect(serverPids(folder).filter(Boolean)).toEqual([]);
+});
+
+test('Postgres starts again while a backend of the killed server still fills the log', async ({
+  startOwnStores,
+  expect,
+}) => {
+  const { postgres } = await startOwnStores({ rabbitmq: false });
+  const chatter = `do $$ begin
+    while clock_timestamp() < now() + interval '2 s' loop
+      raise log '% %', repeat('x', 200), (select count(*) from generate_series(1, 2000));
+    end loop;
+  end $$`;
+  const chattering = query(postgres.url, chatter).catch(() => {});
+  await until(
+    async () => (await query(postgres.url, 'select from pg_stat_activity where query = $1', [chatter])).length,
+  );
+  await postgres.restart('kill');
+  await chattering;
+  expect(await query(postgres.url, 'select 1 as up')).toEqual([{ up: 1 }]);
 });
 
 test('data of another version is not opened', async ({ folder, startSystem, expect }) => {
