@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import type { Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type ConfirmChannel, connect, type SocketOptions } from 'amqplib';
+import { messageOf } from '../domain/cause.ts';
 import type { Health } from '../domain/health.ts';
 import { accessOf } from './access.ts';
 import { declareTopology } from './topology.ts';
@@ -58,7 +59,7 @@ export class Link {
         await this.#open(urls[turn % urls.length] as string, socket);
         if (!socket.signal.aborted) await once(socket.signal, 'abort');
       } catch (error) {
-        socket.abort(describe(error));
+        socket.abort(messageOf(error));
       }
       signal.removeEventListener('abort', abort);
       this.session = this.#shutDown = undefined;
@@ -83,12 +84,12 @@ export class Link {
         signal: socket.signal,
         clientProperties: { connection_name: this.#name },
       } as SocketOptions);
-      model.on('error', (error) => drop(describe(error)));
-      model.on('close', (error) => drop(error ? describe(error) : 'the connection was closed'));
+      model.on('error', (error) => drop(messageOf(error)));
+      model.on('close', (error) => drop(error ? messageOf(error) : 'the connection was closed'));
       model.on('blocked', (reason) => this.#setHealth({ up: false, cause: `the broker raised an alarm: ${reason}` }));
       model.on('unblocked', () => this.#setHealth({ up: true }));
       const channel = await model.createConfirmChannel();
-      channel.on('error', (error) => drop(describe(error)));
+      channel.on('error', (error) => drop(messageOf(error)));
       await declareTopology(channel);
 
       // Closing the channel first waits for the last acks.
@@ -120,9 +121,4 @@ function corker(stream: Socket): () => void {
     stream.cork();
     process.nextTick(setImmediate, uncork);
   };
-}
-
-function describe(error: unknown): string {
-  const { message, code } = error as NodeJS.ErrnoException;
-  return message || String(code);
 }

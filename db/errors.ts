@@ -1,5 +1,6 @@
 import { DrizzleQueryError } from 'drizzle-orm';
 import pg from 'pg';
+import { messageOf } from '../domain/cause.ts';
 import { withTlsAdvice } from './connection.ts';
 
 /** Postgres is away or overloaded, or its answer was lost: the write may or may not have happened. */
@@ -23,10 +24,7 @@ export function isDeadlock(error: unknown): boolean {
 
 /** Sorts a driver's error into what callers can act on. The result quotes no data. */
 export function classifyError(error: unknown): Error {
-  if (!(error instanceof pg.DatabaseError)) {
-    const { message, code } = error as NodeJS.ErrnoException;
-    return new DatabaseUnavailable(withTlsAdvice(message || String(code)));
-  }
+  if (!(error instanceof pg.DatabaseError)) return new DatabaseUnavailable(withTlsAdvice(messageOf(error)));
   const state = error.code ?? '';
   if (passingStates.test(state)) return new DatabaseUnavailable(withTlsAdvice(error.message));
   if (dataStates.test(state)) return new DataRefused(`Postgres refused the data (SQLSTATE ${state})`);

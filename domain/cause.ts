@@ -1,6 +1,12 @@
 import { hash } from 'node:crypto';
 import type { Reason } from './states.ts';
 
+/** When every address of a host refuses the connection, Node's error has a code and no message. */
+export function messageOf(error: unknown): string {
+  const { message, code } = error as NodeJS.ErrnoException;
+  return message || String(code);
+}
+
 /** Server replies quote addresses, which must not reach a log or the status. */
 export function withoutAddresses(text: string): string {
   return text.replace(/\S+/g, (word) => (word.includes('@') ? '<address>' : word));

@@ -4,7 +4,7 @@ import * as base64 from 'nodemailer/lib/base64';
 import DKIM from 'nodemailer/lib/dkim';
 import { encodeWord, foldLines, quoteString } from 'nodemailer/lib/mime-funcs';
 import { withAsciiDomain } from '../domain/address.ts';
-import { digestOf, type Mailbox, messageIdOf } from './mailbox.ts';
+import { type Mailbox, messageIdOf, opaqueKeyOf } from './mailbox.ts';
 import type { RenderedMail } from './render.ts';
 
 export interface Sender {
@@ -50,7 +50,7 @@ export function createComposer({ from, replyTo, idempotencyHeader, dkim }: Sende
       `Date: ${date.toUTCString().replace('GMT', '+0000')}\r\n` +
       `Message-ID: ${messageIdOf(notificationId, sender)}\r\n` +
       `X-Notification-ID: ${notificationId}\r\n` +
-      (idempotencyHeader ? `${idempotencyHeader}: ${digestOf(notificationId, envelope.to)}\r\n` : '') +
+      (idempotencyHeader ? `${idempotencyHeader}: ${opaqueKeyOf(notificationId, envelope.to)}\r\n` : '') +
       addressHeader('To', to) +
       header('Subject', headerText(mail.subject)) +
       fixedHeaders;

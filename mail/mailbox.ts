@@ -21,9 +21,9 @@ export function parseMailbox(text: string): Mailbox | undefined {
 /** The `Message-ID`, angle brackets included, that every attempt to send this notification carries. */
 export function messageIdOf(notificationId: string, fromAddress: string): string {
   const sender = withAsciiDomain(fromAddress);
-  return `<${digestOf(notificationId, sender)}${sender.slice(sender.lastIndexOf('@'))}>`;
+  return `<${opaqueKeyOf(notificationId, sender)}${sender.slice(sender.lastIndexOf('@'))}>`;
 }
 
-export function digestOf(notificationId: string, address: string): string {
+export function opaqueKeyOf(notificationId: string, address: string): string {
   return hash('sha256', `${notificationId} ${address}`, 'hex').slice(0, 32);
 }
