@@ -1,6 +1,7 @@
 import { Readable, type Writable } from 'node:stream';
 import { promisify } from 'node:util';
 import SMTPConnection, { type SMTPError } from 'nodemailer/lib/smtp-connection';
+import { messageOf } from '../domain/cause.ts';
 import { storable } from '../domain/text.ts';
 import type { Stage } from './classify.ts';
 import type { ComposedMail } from './compose.ts';
@@ -55,6 +56,8 @@ export class SmtpConnection {
   readonly #client: SMTPConnection;
   /** Ends whatever is waiting for the server. */
   #fail: ((error: Error) => void) | undefined;
+  /** Since when the server owes an answer, if it does. */
+  #askedAt: number | undefined;
   #pastEnvelope = false;
   #needsReset = false;
   #ready = false;
@@ -71,6 +74,10 @@ export class SmtpConnection {
 
   get usable(): boolean {
     return this.#ready && !this.#client.destroyed;
+  }
+
+  get unansweredMs(): number {
+    return this.#askedAt === undefined ? 0 : performance.now() - this.#askedAt;
   }
 
   /** Connects and logs in. Returns what went wrong, if anything did. */
@@ -117,6 +124,7 @@ export class SmtpConnection {
       clearTimeout(timer);
       outcome = outcomeOf(error, reply, dotWritten, this.#pastEnvelope);
       this.#fail = undefined;
+      this.#askedAt = undefined;
       this.#pastEnvelope = false;
       this.#needsReset = outcome.kind === 'refused';
       if (outcome.kind === 'interrupted' || outcome.kind === 'unknown') this.#client.close();
@@ -130,14 +138,17 @@ export class SmtpConnection {
         if (outcome) return resolve(outcome);
         report = resolve;
         dotWritten = true;
+        this.#askedAt = performance.now();
         clearTimeout(timer);
         timer = setTimeout(expire, this.#server.replyTimeoutMs, 'the final dot');
         this.#writeAtOnce(data, raw);
       });
 
     this.#fail = end;
+    this.#askedAt = performance.now();
     const message = new HeldMessage((data) => {
       this.#pastEnvelope = true;
+      this.#askedAt = undefined;
       onOpened({ kind: 'held', finish: () => finish(data), abandon: () => end(new Error('Abandoned')) });
     });
     this.#client.send({ ...envelope }, message, (error, info) => end(error, info?.response));
@@ -158,6 +169,7 @@ export class SmtpConnection {
     try {
       await new Promise((resolve, reject) => {
         this.#fail = reject;
+        this.#askedAt = performance.now();
         timer = setTimeout(reject, CONNECT_TIMEOUT_MS, new Error('The mail server did not answer in time'));
         work().then(resolve, reject);
       });
@@ -168,6 +180,7 @@ export class SmtpConnection {
     } finally {
       clearTimeout(timer);
       this.#fail = undefined;
+      this.#askedAt = undefined;
     }
   }
 
@@ -195,7 +208,7 @@ function outcomeOf(
 }
 
 function describe(error: SMTPError): string {
-  const text = tidy(error.message || String(error.code));
+  const text = tidy(messageOf(error));
   return error.command === 'STARTTLS'
     ? `No encrypted connection, so nothing was sent, not even a password. ${text}`
     : text;

@@ -1,9 +1,11 @@
+import type { Health } from '../domain/health.ts';
 import { classifyReply } from './classify.ts';
 import type { ComposedMail } from './compose.ts';
 import { type HeldMail, SmtpConnection, type Unopened } from './smtp-connection.ts';
 import type { SmtpServer } from './smtp-server.ts';
 
 const CROWDED_FOR_MS = 30_000;
+const STALLED_AFTER_MS = 15_000;
 const STOPPING = 'The worker is stopping';
 
 /** The right to one connection, until `release`. */
@@ -37,6 +39,13 @@ export class SmtpPool {
   /** How many are waiting for a line. */
   get queued(): number {
     return this.#waiting.length;
+  }
+
+  /** Down while every connection waits long for the server. Its timeouts take minutes, and nothing is sent meanwhile. */
+  get health(): Health {
+    const open = this.#slots.filter((slot) => !this.#resting.has(slot));
+    if (!open.every((slot) => (slot.connection?.unansweredMs ?? 0) > STALLED_AFTER_MS)) return { up: true };
+    return { up: false, cause: `Every connection has waited over ${STALLED_AFTER_MS / 1000} s for an answer` };
   }
 
   /** Waits for a line, in the order of asking, or until `turnAway`. */

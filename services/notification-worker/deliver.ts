@@ -59,7 +59,8 @@ export function createDeliverer(core: Core, settings: WorkerSettings, parts: Par
   async function deliver(delivery: Delivery, shift: AbortSignal): Promise<void> {
     // Neither a trial nor one dialogue after another should be spent on mail that was discarded meanwhile.
     const presume = !deduplicates && breaker.phase === 'flowing' && performance.now() > readFirstUntil;
-    const job = (presume ? presumedJob(delivery) : undefined) ?? (await admit(delivery));
+    const presumed = presume ? presumedJob(delivery) : undefined;
+    const job = presumed ?? (await admit(delivery));
     if (!job) return;
     if (job.standBackMs) return postpone(job, job.standBackMs);
     const ticket: Ticket = { id: job.id, revision: job.revision, digest: job.digest, token: randomUUID() };
@@ -68,7 +69,7 @@ export function createDeliverer(core: Core, settings: WorkerSettings, parts: Par
     }
 
     const line = shift.aborted ? undefined : await smtp.acquire();
-    if (!line) return giveBack(delivery);
+    if (!line) return presumed ? giveBack(delivery) : postpone(job, 0);
     try {
       if (reserveTurn && !shift.aborted) await waitForTurn(reserveTurn, shift);
       if (shift.aborted) {

@@ -9,7 +9,7 @@ import type { Deliverer } from './deliver.ts';
 import type { Quarantine } from './quarantine.ts';
 
 const AFTER_ERROR_MS = 500;
-// A slow reply may keep one mail in hand for minutes. The queue does not wait that long for the quarantine.
+// A slow reply may keep one mail in hand for minutes. At first, the queue does not wait that long for the quarantine.
 const EMPTY_HANDS_MS = 10_000;
 
 type Parts = {
@@ -34,7 +34,9 @@ export class Intake {
   readonly #inHand = new Set<Promise<void>>();
   readonly #running: Promise<void>;
   #shift = new AbortController();
-  #quarantineDue = false;
+  /** `put off` lasts until the slow mail that was in the way has ended. */
+  #quarantine: 'not due' | 'due' | 'put off' = 'not due';
+  #patienceMs = EMPTY_HANDS_MS;
 
   constructor(parts: Parts) {
     this.#parts = parts;
@@ -50,8 +52,9 @@ export class Intake {
   /** The dead-letter queue has messages. */
   async requestQuarantine(): Promise<void> {
     const { breaker, mayWork, quarantine } = this.#parts;
-    if (this.#quarantineDue || breaker.phase === 'connect' || !mayWork() || !(await quarantine.isOurTurn())) return;
-    this.#quarantineDue = true;
+    if (this.#quarantine !== 'not due' || breaker.phase === 'connect' || !mayWork()) return;
+    if (!(await quarantine.isOurTurn())) return;
+    this.#quarantine = 'due';
     this.reconsider();
   }
 
@@ -80,7 +83,7 @@ export class Intake {
     if (breaker.probeInMs > 0) return sleep(breaker.probeInMs, null, { signal: shift }).catch(() => {});
     if (breaker.phase === 'connect') return breaker.noteConnection(await smtp.verify());
     if (!mayWork()) return ended(shift);
-    return this.#quarantineDue ? this.#drainDeadLetters(shift) : this.#consume(shift);
+    return this.#quarantine === 'due' ? this.#drainDeadLetters(shift) : this.#consume(shift);
   }
 
   async #consume(shift: AbortSignal): Promise<void> {
@@ -92,12 +95,19 @@ export class Intake {
   }
 
   async #drainDeadLetters(shift: AbortSignal): Promise<void> {
-    try {
-      await Promise.race([Promise.all(this.#inHand), sleep(EMPTY_HANDS_MS, null, { ref: false })]);
-      if (this.#inHand.size === 0) await this.#parts.quarantine.drain(shift);
-    } finally {
-      this.#quarantineDue = false;
+    const emptied = Promise.all(this.#inHand);
+    const allowAgain = (): void => {
+      this.#quarantine = 'not due';
+    };
+    await Promise.race([emptied, sleep(this.#patienceMs, null, { ref: false })]);
+    if (this.#inHand.size === 0) {
+      this.#patienceMs = EMPTY_HANDS_MS;
+      return this.#parts.quarantine.drain(shift).finally(allowAgain);
     }
+    // If every reply is this slow, the dead letters must still get their turn.
+    this.#patienceMs *= 2;
+    this.#quarantine = 'put off';
+    void emptied.then(allowAgain);
   }
 
   #handle(delivery: Delivery, shift: AbortSignal): void {

@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { hostname } from 'node:os';
 import { Consumer } from '../../broker/consumer.ts';
 import { heartbeat, signOff } from '../../db/workers/heartbeat.ts';
+import type { Health } from '../../domain/health.ts';
 import { createComposer } from '../../mail/compose.ts';
 import { createRenderer } from '../../mail/render.ts';
 import { SmtpPool } from '../../mail/smtp.ts';
@@ -36,7 +37,9 @@ export async function startWorker(settings: WorkerSettings): Promise<Service> {
     intake.reconsider();
     beating.wake();
   };
-  const breaker: Breaker = new Breaker(changed(core.watch('smtp', () => breaker.health)));
+  const smtpHealth = (): Health => (breaker.health.up ? smtp.health : breaker.health);
+  const reportSmtp = core.watch('smtp', smtpHealth);
+  const breaker: Breaker = new Breaker(changed(reportSmtp));
   const consumer: Consumer = new Consumer(
     settings.AMQP_URL,
     'bookstore notification-worker consumer',
@@ -51,7 +54,8 @@ export async function startWorker(settings: WorkerSettings): Promise<Service> {
     }),
   );
   const beating = repeat('heartbeat', HEARTBEAT_MS, log, async () => {
-    const answer = await heartbeat(db, workerId, { host: hostname(), broker: consumer.health, smtp: breaker.health });
+    if (breaker.health.up) reportSmtp();
+    const answer = await heartbeat(db, workerId, { host: hostname(), broker: consumer.health, smtp: smtpHealth() });
     if (answer.paused === paused) return;
     if (answer.paused || paused) log.info(answer.paused ? 'sending is paused' : 'sending is resumed');
     paused = answer.paused;

@@ -1,7 +1,8 @@
 // Faults that show only as time passes. These tests mostly wait, so they all run at once.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { anOrder, confirmationId } from '../support/orders.ts';
-import { QUEUE } from '../support/system.ts';
+import { anEvent, anOrder, confirmationId } from '../support/orders.ts';
+import { smtpCause } from '../support/status.ts';
+import { DLQ, QUEUE } from '../support/system.ts';
 import { test } from '../support/test.ts';
 import { until } from '../support/until.ts';
 import {
@@ -216,6 +217,47 @@ test.concurrent('a mail server that never greets is given up on, at no cost to t
   const order = await system.placeOrder();
   await greeting.reached();
   await sentOnce(system, order);
+});
+
+test.concurrent('a mail server that falls silent shows in the status, and costs no attempt', async ({
+  startSystem,
+  expect,
+}) => {
+  const system = await startSystem({ proxied: true, env: { SMTP_CONNECTIONS: '2' } });
+  await sentOnce(system, await system.placeOrder());
+  system.proxy.smtp.silence();
+  const orders = await placeOrders(system, 4);
+  await smtpCause(system, /has waited over 15 s/);
+  expect(await statusOf(system)).toMatchObject({ flowing: false });
+
+  await system.proxy.smtp.restore();
+  await sentOnce(system, ...orders);
+  await until(async () => (await statusOf(system)).flowing);
+});
+
+test.concurrent('dead letters that wait for a slow reply to end stop the queue only once', async ({
+  startSystem,
+  expect,
+}) => {
+  const system = await startSystem({ proxied: true });
+  const reply = system.smtp.hold('reply', { times: 1 });
+  const slow = await system.placeOrder();
+  await reply.reached();
+  let stops = 0;
+  const isCancel = (chunk: Buffer) => chunk.includes('\0\x3c\0\x1e') && chunk.includes('amq.ctag');
+  const countStops = () => system.proxy.broker.when('toServer', isCancel, () => ++stops && void countStops());
+  void countStops();
+  const deadLetter = anEvent();
+  (await system.channel()).sendToQueue(DLQ, Buffer.from(JSON.stringify(deadLetter)));
+  await until(() => stops);
+  await sentOnce(system, await system.placeOrder());
+
+  // Long enough for the worker to have looked at the dead letters twice more.
+  await aged(system, 'select max(claimed_at) from receipts', 7);
+  expect(stops).toBe(1);
+  expect(await statusOf(system)).toMatchObject({ flowing: true });
+  reply.release();
+  await sentOnce(system, slow, deadLetter.order);
 });
 
 test.concurrent.for(['purgeQueue', 'deleteQueue'])(
