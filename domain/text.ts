@@ -1,17 +1,18 @@
 // Postgres stores neither NUL nor half of a surrogate pair, which is what a shop leaves when it cuts an emoji in two.
 const UNSTORABLE = /[\0\p{Cs}]/gu;
+const UNSTORABLE_ESCAPE = /(\\\\)|\\u(?:0000|d[89a-f]..)/g;
 const VISIBLE = /[^\s\0\p{Cs}]/u;
 
 export function storable(text: string): string {
   return text.isWellFormed() && !text.includes('\0') ? text : text.replace(UNSTORABLE, '');
 }
 
-/** A copy of a JSON value in which every key and string is storable. */
+/** A JSON value in which every key and string is storable. */
 export function storableJson(value: unknown): unknown {
-  if (typeof value === 'string') return storable(value);
-  if (Array.isArray(value)) return value.map(storableJson);
-  if (!isRecord(value)) return value;
-  return Object.fromEntries(Object.entries(value).map(([key, member]) => [storable(key), storableJson(member)]));
+  // Through text, because V8 gives a copy of `{"999": 1}` that is built key by key a thousand slots.
+  const text = JSON.stringify(value);
+  const clean = text.replace(UNSTORABLE_ESCAPE, '$1');
+  return clean === text ? value : JSON.parse(clean);
 }
 
 /** The ways in which shops say "no value". */

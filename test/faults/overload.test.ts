@@ -4,6 +4,7 @@ import { anOrder } from '../support/orders.ts';
 import { KEYS } from '../support/system.ts';
 import { startSharedSystem } from '../support/test.ts';
 import { until } from '../support/until.ts';
+import { sentOnce } from './checks.ts';
 
 const MIB = 1024 * 1024;
 
@@ -49,4 +50,12 @@ test('bodies that do not announce their size count as they arrive', async () => 
   hangUp();
   await answered(201);
   expect(system.services[0].logs.filter(({ level }) => level === 'error')).toEqual([]);
+});
+
+test('an order of many small objects with numbers for keys fits in a small heap', async ({ onTestFinished }) => {
+  const own = await startSharedSystem({ services: [] });
+  onTestFinished(own.stop);
+  await own.start('serve', {}, { nodeArgs: ['--max-old-space-size=256'] });
+  const rows = [...Array(90_000).fill({ 999: 1 }), '\0'];
+  await sentOnce(own, await own.placeOrder({ metadata: { rows } }));
 });

@@ -42,14 +42,14 @@ describe('an order', () => {
       items: [{ ...item, title: 'Cut\0 \ud83d', isbn: null, total: '' }],
       adjustments: null,
       shippingAddress: ['1 High St', '', null, 'London'],
-      metadata: { 'k\0': ['\udc00x'] },
+      metadata: { 'k\0': ['\udc00x', '\\u0000', '\\\0😀'] },
     };
     expect(parse(sent)).toStrictEqual({
       ...order,
       id: '1042',
       items: [{ ...item, title: 'Cut ' }],
       shippingAddress: ['1 High St', 'London'],
-      metadata: { k: ['x'] },
+      metadata: { k: ['x', '\\u0000', '\\😀'] },
       total: 9198,
     });
     expect(parseInput(shipmentRequest, { id: 7, carrier: null, trackingUrl: '' })).toStrictEqual({ id: '7' });
