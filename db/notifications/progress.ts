@@ -1,4 +1,5 @@
 import type { DoubtPolicy } from '../../domain/states.ts';
+import { DatabaseUnavailable } from '../errors.ts';
 import { groupCommit } from '../group-commit.ts';
 import type { Database } from '../pool.ts';
 import { byId, columnsOf, tally, WAITING } from '../sql.ts';
@@ -47,15 +48,24 @@ const progress = {
  * never committed before its last result, so a crash leaves at most one mail in doubt for each connection.
  */
 export function createProgress(db: Database, workerId: string): Progress {
+  // Results that met an outage ride along with the next statement, so that no claim overtakes them while they retry.
+  let unanswered: Sent[] = [];
   const write = groupCommit(
     async (steps: (Claim | Sent)[]) => {
-      const sent = steps.filter((step) => 'reply' in step).sort(byId);
+      const owed = unanswered.filter(({ id }) => !steps.some((step) => step.id === id && 'reply' in step));
+      unanswered = [];
+      const sent = [...owed, ...steps.filter((step) => 'reply' in step)].sort(byId);
       const claims = steps.filter((step) => 'token' in step).sort(byId);
-      const rows = await db.prepared<{ id: string }>(progress, [
-        ...columnsOf(sent, 'id', 'recipient', 'reply'),
-        ...columnsOf(claims, 'id', 'revision', 'digest', 'token', 'subject', 'onDoubt'),
-        workerId,
-      ]);
+      const rows = await db
+        .prepared<{ id: string }>(progress, [
+          ...columnsOf(sent, 'id', 'recipient', 'reply'),
+          ...columnsOf(claims, 'id', 'revision', 'digest', 'token', 'subject', 'onDoubt'),
+          workerId,
+        ])
+        .catch((error: unknown) => {
+          if (error instanceof DatabaseUnavailable) unanswered = sent;
+          throw error;
+        });
       const claimed = new Set(rows.map((row) => row.id));
       return steps.map((step) => claimed.has(step.id));
     },

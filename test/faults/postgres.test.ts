@@ -43,6 +43,26 @@ test('a claim whose commit got no answer is released, and its dot is never writt
   await sentOnce(system, order);
 });
 
+test('no claim overtakes a result that is being written again', async () => {
+  const reply = system.smtp.hold('reply', { times: 1 });
+  const first = await system.placeOrder();
+  await reply.reached();
+  const data = system.smtp.hold('data');
+  const second = await system.placeOrder();
+  await data.reached();
+  let firstMeanwhile: unknown = 'not seen';
+  system.smtp.on('dot', async () => {
+    firstMeanwhile = await rowOf(first);
+  });
+
+  reply.release();
+  for (let failures = 1; failures <= 4; failures++)
+    await postgres.when('toServer', progressOf(first), (link) => link.cut());
+  data.release();
+  await sentOnce(system, first, second);
+  expect(firstMeanwhile).toBeUndefined();
+});
+
 test('a claim that reaches Postgres after its release changes nothing', async () => {
   const order = anOrder();
   const first = system.smtp.hold('data', { times: 1 });
