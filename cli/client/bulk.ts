@@ -1,7 +1,14 @@
 import type { Action } from '../../domain/states.ts';
 import type { Client } from '../../services/operator-api/client/client.ts';
 import type { DryRun, Filter, Job } from '../../services/operator-api/client/types.ts';
-import { actionWords, count, DOUBT_WARNING, number, skippedWords } from '../../services/operator-api/client/wording.ts';
+import {
+  actionWords,
+  count,
+  DOUBT_WARNING,
+  number,
+  replayWarnings,
+  skippedWords,
+} from '../../services/operator-api/client/wording.ts';
 import type { Consent } from './act.ts';
 import { EXIT, Exit } from './exit.ts';
 import { confirm } from './input.ts';
@@ -81,5 +88,6 @@ function describe(action: Action, { matched, skipped, unknown, sample }: DryRun,
     unknown > 0 && `The database has never seen ${number(unknown)} of these ids. Their events will send nothing.`,
     skipped > 0 && skippedWords(action, skipped),
     mayDuplicate && DOUBT_WARNING,
-  ].filter((line) => line !== false);
+    action === 'replay' && sample.some(({ state }) => state === 'discarded') && replayWarnings.discarded,
+  ].filter((line) => typeof line === 'string');
 }

@@ -73,6 +73,7 @@ export async function show({ client, print }: Session, id: string, options: { ma
     ['Group', mail.group],
     ['Reply', mail.smtpResponse ?? mail.lastError],
     ['What to do', mail.reason && reasonWords[mail.reason].advice],
+    ['Its bytes', mail.rawBase64 && 'Add --json, and decode rawBase64.'],
   ];
   print({ ...mail, preview }, () => [
     ...table(facts.filter(([, value]) => value !== null && value !== undefined)),

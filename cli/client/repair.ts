@@ -1,7 +1,7 @@
 import type { Action } from '../../domain/states.ts';
 import { path } from '../../services/operator-api/client/client.ts';
 import type { Filter, Notification } from '../../services/operator-api/client/types.ts';
-import { DOUBT_WARNING } from '../../services/operator-api/client/wording.ts';
+import { replayWarnings } from '../../services/operator-api/client/wording.ts';
 import { corrected } from './act.ts';
 import { type BulkOptions, runBulk } from './bulk.ts';
 import { EXIT, Exit } from './exit.ts';
@@ -40,12 +40,11 @@ export function repair(action: Action): (session: Session, ids: string[], option
 async function repairOne({ client, print }: Session, action: Action, id: string, options: Options): Promise<void> {
   const { email, event, note, yes } = options;
   const body = { note, email: corrected(email), event: event === undefined ? undefined : await readEvent(event) };
-  if (action === 'replay' && canAsk()) {
+  if (action === 'replay') {
     const { state } = await client.get<Notification>(path`/notifications/${id}`);
-    if (state === 'in_doubt') {
-      tell(DOUBT_WARNING);
-      await confirm('Replay it?', yes);
-    }
+    const warning = replayWarnings[state];
+    if (warning) tell(warning);
+    if (warning && canAsk()) await confirm('Replay it?', yes);
   }
   const mail = await client.post<Notification>(path`/dead-letters/${id}/${action}`, body);
   print(mail, () => [`${inert(mail.id)}${mail.recipient ? ` to ${inert(mail.recipient)}` : ''} is now ${mail.state}.`]);

@@ -1,5 +1,5 @@
 // What the console and the command line both say.
-import type { Action, Reason } from '../../../domain/states.ts';
+import type { Action, Reason, State } from '../../../domain/states.ts';
 import type { Erasure, HistoryEntry, Job } from './types.ts';
 
 export const reasonWords: Record<Reason, { title: string; advice: string }> = {
@@ -41,6 +41,12 @@ export const actionWords: Record<Action, { verb: string; past: string; effect: s
 
 export const DOUBT_WARNING = 'Mail in doubt may have arrived already. If it has, a replay sends a second copy.';
 
+/** The states from which a replay may send a second copy. */
+export const replayWarnings: Partial<Record<State, string>> = {
+  in_doubt: DOUBT_WARNING,
+  discarded: 'Mail that was in doubt when it was discarded may have arrived already. Its history says whether it was.',
+};
+
 const stepWords: Record<string, string> = {
   received: 'Event received',
   queued: 'Queued',
@@ -65,7 +71,8 @@ export function detailOf({ detail, address }: HistoryEntry): string | undefined 
 }
 
 const whySkipped: Record<Action, string> = {
-  replay: 'in doubt, of an order since cancelled, without a valid event, or not on the work list',
+  replay:
+    'in doubt (taken only if you ask for that reason), of an order since cancelled, without a valid event, or not on the work list',
   discard: 'unknown, or already sent or discarded',
   'mark-sent': 'already sent, or not on the work list (other ids are taken only while sending is paused)',
 };

@@ -3,7 +3,7 @@ import { type Action, actionStates, type State } from '../../../../domain/states
 import { path } from '../../client/client.ts';
 import { addressIn } from '../../client/search.ts';
 import type { Notification, NotificationDetail } from '../../client/types.ts';
-import { actionWords, DOUBT_WARNING } from '../../client/wording.ts';
+import { actionWords, replayWarnings } from '../../client/wording.ts';
 import { html, type View } from '../html.ts';
 import { link } from '../route.ts';
 import { useSession } from '../session.ts';
@@ -39,7 +39,7 @@ export function sourceOf({ event, rawBase64 }: Props['mail']): string | undefine
 export function Replay({ mail }: Props): View {
   const { client } = useSession();
   const source = sourceOf(mail);
-  const inDoubt = mail.state === 'in_doubt';
+  const warning = replayWarnings[mail.state];
 
   async function act(form: Record<string, string>): Promise<string> {
     const edited = form.event !== undefined && form.event.replaceAll('\r\n', '\n') !== source?.replaceAll('\r\n', '\n');
@@ -50,8 +50,8 @@ export function Replay({ mail }: Props): View {
   }
 
   return html`
-    <${Dialog} title="Replay this mail" confirm="Replay" danger=${inDoubt} act=${act}>
-      ${inDoubt && html`<p class="notice warn">${DOUBT_WARNING}</p>`}
+    <${Dialog} title="Replay this mail" confirm="Replay" danger=${mail.state === 'in_doubt'} act=${act}>
+      ${warning && html`<p class="notice warn">${warning}</p>`}
       <${AddressField} mail=${mail} />
       ${
         source !== undefined &&
