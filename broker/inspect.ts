@@ -5,12 +5,15 @@ import { declareTopology } from './topology.ts';
 const TIMEOUT_MS = 15_000;
 const NOT_FOUND = 404;
 
-/** Compares what the broker has with the topology, and declares nothing. Returns what is missing; throws what differs. */
+/** Compares what the broker has with the topology, and declares nothing. Returns what is missing; throws what differs, or an alarm. */
 export async function inspectBroker(address: string): Promise<string[]> {
-  const options = { ...accessOf(new URL(address)), noDelay: true, signal: AbortSignal.timeout(TIMEOUT_MS) };
+  const hangUp = new AbortController();
+  setTimeout(() => hangUp.abort(), TIMEOUT_MS).unref();
+  const options = { ...accessOf(new URL(address)), noDelay: true, signal: hangUp.signal };
   const model = await connect(address, options as SocketOptions);
   model.on('error', () => {});
   const missing: string[] = [];
+  let alarm: string | undefined;
 
   // Declaring what exists changes nothing, and is the only way to have the broker compare arguments.
   const ifPresent = async (name: string, find: Use, declare: Use): Promise<object> => {
@@ -40,10 +43,24 @@ export async function inspectBroker(address: string): Promise<string[]> {
   };
   try {
     await declareTopology(comparing as unknown as Channel);
+    alarm = await findAlarm(model);
+    if (alarm) throw new Error(`the broker raised an alarm: ${alarm}`);
     return missing;
   } finally {
-    await model.close().catch(() => {});
+    // A blocked connection never answers.
+    if (alarm) hangUp.abort();
+    else await model.close().catch(() => {});
   }
+}
+
+/** The broker tells only publishers of an alarm, so this publishes a blank message that no queue takes. */
+async function findAlarm(model: ChannelModel): Promise<string | undefined> {
+  const channel = await model.createConfirmChannel();
+  channel.on('error', () => {});
+  return new Promise((resolve) => {
+    model.once('blocked', resolve);
+    channel.publish('', '', Buffer.from(' '), {}, () => resolve(undefined));
+  });
 }
 
 type Use = (channel: Channel) => Promise<object>;

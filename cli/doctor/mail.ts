@@ -33,7 +33,7 @@ const connectionAdvice: Advice = [
 const refusalAdvice: Advice = [
   [
     /\b530\b|authenticat|relay|client host/i,
-    'The server does not send for this client. Put a user and password in SMTP_URL.',
+    'The server does not send for this client. Put a user and password in SMTP_URL; if it has them, that user may not relay.',
   ],
   [/sender|from|verified/i, 'Set MAIL_FROM to an address that this account may send from.'],
   [/./, 'Check MAIL_FROM, and the account with the provider.'],

@@ -1,6 +1,7 @@
 import { inspectBroker } from '../../broker/inspect.ts';
 import { checkDatabase } from '../../db/check.ts';
 import { Database } from '../../db/pool.ts';
+import { messageOf } from '../../domain/cause.ts';
 import { NOT_TLS, UNKNOWN_CA, WRONG_HOST } from '../../domain/tls.ts';
 import { brokerSettings, databaseSettings, type Env } from '../../runtime/settings.ts';
 import { type Advice, type Finding, fault, ok, unreachable, validSettings, WAITS_FOR_SETTINGS } from './finding.ts';
@@ -19,6 +20,7 @@ const brokerAdvice: Advice = [
     /PRECONDITION.FAILED/,
     'It was declared with other arguments. Move its messages away and delete it; a service then declares it again.',
   ],
+  [/alarm/, 'It takes no messages until it has more memory or disk. See rabbitmq-diagnostics alarms.'],
   [/access to/, 'Give the user the configure, write and read permissions on the vhost.'],
   [/ACCESS.REFUSED/, 'Check the user and password in AMQP_URL, which must be percent-encoded.'],
   [/ConnectionOpenOk|vhost/, 'Check that the vhost in AMQP_URL exists, and that the user has permissions on it.'],
@@ -51,7 +53,6 @@ async function checkNode(url: string): Promise<Finding> {
     const state = missing.length > 0 ? `a service will declare ${missing.join(', ')}` : 'the queues are as expected';
     return ok(`${host}: logged in; ${state}`);
   } catch (error) {
-    const { message, code } = error as NodeJS.ErrnoException;
-    return fault(`${host}: ${message.trim() || code}`, brokerAdvice);
+    return fault(`${host}: ${messageOf(error).trim()}`, brokerAdvice);
   }
 }

@@ -18,7 +18,8 @@ import { naiveShop } from './naive.ts';
 let own;
 let system;
 beforeAll(async () => {
-  const advancedConfig = '[{rabbit, [{consumer_timeout, 2000}, {channel_tick_interval, 250}]}].';
+  const advancedConfig =
+    '[{rabbit, [{consumer_timeout, 2000}, {channel_tick_interval, 250}, {max_message_size, 262144}]}].';
   own = await startOwnStores({ postgres: false, rabbitmq: { advancedConfig } });
   system = await startSharedSystem({ stores: own.stores });
 });
@@ -68,6 +69,7 @@ test.for([
     return (await statusOf(system)).causes.join().includes(`alarm: low on ${alarm}`);
   };
   await until(blocked, { interval: 200 });
+  expect(await system.cli(['doctor'])).toMatchObject({ code: 1, stdout: expect.stringContaining(`low on ${alarm}`) });
   await system.operator.post('/v1/resume');
   await sentOnce(system, ...before);
 
@@ -81,4 +83,18 @@ test.for([
 
   await own.rabbitmq.ctl(command, clear);
   await sentOnce(system, ...during);
+});
+
+test('a message that is too large for the broker does not keep those behind it out', async () => {
+  await system.worker.stop();
+  const away = await system.proxyTo(system.amqpUrl);
+  away.refuse();
+  const service = await system.start('serve', { AMQP_URL: away.url }, { ready: false });
+  const large = await system.placeOrder({ metadata: { filler: 'x'.repeat(400_000) } });
+  const small = await placeOrders(system, 30);
+
+  await away.restore();
+  await sentOnce(system, ...small);
+  expect(logged(service, 'is larger than')).not.toEqual([]);
+  expect(await notificationOf(system, large)).toMatchObject({ state: 'queued' });
 });
