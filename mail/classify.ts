@@ -1,7 +1,9 @@
 /** `data` is the reply to the DATA command, `dot` the one to the mail. A failure to connect or log in needs no table. */
 export type Stage = 'sender' | 'recipient' | 'data' | 'dot';
 
-export type Blame = { about: 'everyone' } | { about: 'mail'; permanent: boolean; blamesAddress: boolean };
+export type Blame =
+  /** `overLimit`: a quota or a rate, which lets some mail through and refuses the rest at random. */
+  { about: 'everyone'; overLimit: boolean } | { about: 'mail'; permanent: boolean; blamesAddress: boolean };
 
 /** `status` is the enhanced status code without its class: `1.1` for `5.1.1`. */
 type Reply = { code: number; status: string; words: string };
@@ -14,25 +16,38 @@ const refusesEveryone = anyOf(
   /relay(ing)? (access )?(is )?(denied|not permitted|not allowed)|unable to relay/,
   // Postfix, which holds back its verdict on the client and the sender until RCPT TO
   /(sender address|client host|helo command) rejected|client host \S* ?blocked/,
-  /too (much mail|many recipients) from|insufficient system storage/,
+  /insufficient system storage/,
   // Exim
-  /sender verify failed|could not complete sender verify|exceeded the max emails per hour/,
+  /sender verify failed|could not complete sender verify/,
   // Gmail
-  /(daily|peak) (user |smtp relay )?(sending )?(limit|quota) exceeded/,
   /mail sending denied|invalid credentials for relay/,
   // Microsoft 365
-  /exception:(submissionquotaexceeded|outboundspam|sendasdenied)|^sendasdenied|^submission quota exceeded/,
-  /submission\.exception:quotaexceeded|concurrent connections limit exceeded|sender thread limit exceeded/,
-  /tenant has exceeded|your tenant exceeded/,
+  /exception:(outboundspam|sendasdenied)|^sendasdenied/,
   // Amazon SES
-  /^throttling failure|sending (paused|suspended) for this account|not authorized to perform .?ses:/,
+  /sending (paused|suspended) for this account|not authorized to perform .?ses:/,
   // SendGrid
-  /maximum credits exceeded|verified sender identity|not authorized to send from/,
-  /too frequent connects|unauthenticated senders not allowed/,
+  /verified sender identity|not authorized to send from|unauthenticated senders not allowed/,
   // Mailgun
   /^domain is not allowed to send/,
   // Resend
-  /reached your (daily|monthly) email sending quota|domain is not verified/,
+  /domain is not verified/,
+);
+
+const overLimit = anyOf(
+  // Postfix and Exim
+  /too (much mail|many recipients) from|exceeded the max emails per hour/,
+  // Gmail
+  /(daily|peak) (user |smtp relay )?(sending )?(limit|quota) exceeded/,
+  // Microsoft 365
+  /exception:submissionquotaexceeded|submission\.exception:quotaexceeded|^submission quota exceeded/,
+  /concurrent connections limit exceeded|sender thread limit exceeded/,
+  /tenant has exceeded|your tenant exceeded|reached your daily limit/,
+  // Amazon SES
+  /^throttling failure/,
+  // SendGrid
+  /maximum credits exceeded|too frequent connects/,
+  // Resend
+  /reached your (daily|monthly) email sending quota/,
 );
 
 /** A bad sender address, and Microsoft's blocked sender and daily limit, which all hide among the address codes. */
@@ -57,7 +72,8 @@ const badAddress = anyOf(
 /** Says whether a refusal would meet every mail, or only this one. */
 export function classifyReply(stage: Stage, text: string): Blame {
   const reply = parse(text);
-  if (isAboutEveryone(stage, reply)) return { about: 'everyone' };
+  if (isAboutEveryone(stage, reply))
+    return { about: 'everyone', overLimit: overLimit.test(reply.words) || throttling.test(reply.words) };
   return { about: 'mail', permanent: reply.code >= 500, blamesAddress: blamesAddress(reply) };
 }
 
@@ -66,7 +82,7 @@ function isAboutEveryone(stage: Stage, reply: Reply): boolean {
   if (stage === 'sender') return true;
   if (aboutDestination.test(words)) return false;
   if (code === 421 || code === 530 || code === 535) return true;
-  if (senderStatus.test(status) || refusesEveryone.test(words)) return true;
+  if (senderStatus.test(status) || refusesEveryone.test(words) || overLimit.test(words)) return true;
   return throttling.test(words) && !namesRecipient.test(words) && !blamesAddress(reply);
 }
 

@@ -1,4 +1,4 @@
-import { and, eq, lt, notExists, sql } from 'drizzle-orm';
+import { and, eq, lt, not, notExists, sql } from 'drizzle-orm';
 import { type DoubtPolicy, doubtVerdict } from '../../domain/states.ts';
 import type { Database } from '../pool.ts';
 import { suspects, unsent, workers } from '../schema.ts';
@@ -15,7 +15,6 @@ const FORGET_AFTER_MS = SILENCE_MS + 30_000;
  */
 export async function doubtSilentClaims(db: Database, { thorough }: { thorough: boolean }): Promise<string[]> {
   const claims = await db.query(async (orm) => {
-    if (!thorough && (await orm.$count(workers, sql`not ${alive}`)) === 0) return undefined;
     const gone = (holder: typeof unsent.claimedBy | typeof suspects.workerId) =>
       notExists(
         orm
@@ -23,7 +22,11 @@ export async function doubtSilentClaims(db: Database, { thorough }: { thorough: 
           .from(workers)
           .where(and(eq(workers.id, holder), alive)),
       );
-    await orm.update(suspects).set({ convicted: true }).where(gone(suspects.workerId));
+    await orm
+      .update(suspects)
+      .set({ convicted: true })
+      .where(and(not(suspects.convicted), gone(suspects.workerId)));
+    if (!thorough && (await orm.$count(workers, not(alive))) === 0) return undefined;
     return orm
       .select({ id: unsent.id, token: sql<string>`${unsent.claimToken}`, policy: sql<DoubtPolicy>`${unsent.onDoubt}` })
       .from(unsent)

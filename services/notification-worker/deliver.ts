@@ -28,8 +28,8 @@ const READ_FIRST_MS = 10_000;
 export type Deliverer = {
   /** Resolves once the notification has its next owner, and the message may be acked. After `shift`, it gives back. */
   deliver: (delivery: Delivery, shift: AbortSignal) => Promise<void>;
-  /** Lists a message without trying it. */
-  convict: (delivery: Delivery, error: string) => Promise<void>;
+  /** Lists a message without trying it. `read` is for one that must not be parsed. */
+  convict: (delivery: Delivery, error: string, read?: () => Arrival) => Promise<void>;
 };
 
 type Parts = {
@@ -63,6 +63,7 @@ export function createDeliverer(core: Core, settings: WorkerSettings, parts: Par
     const job = presumed ?? (await admit(delivery));
     if (!job) return;
     if (job.standBackMs) return postpone(job, job.standBackMs);
+    if (breaker.phase === 'trial' && strikes.stepsAside(job.id)) return postpone(job, 0);
     const ticket: Ticket = { id: job.id, revision: job.revision, digest: job.digest, token: randomUUID() };
     if (job.resentAs === 'deduplicate' && !(deduplicates && (job.sinceClaimMs ?? 0) < DEDUPLICATED_FOR_MS)) {
       return settle(delivery, ticket, doubtVerdict('hold', 'The provider would no longer recognise a second copy.'));
@@ -107,11 +108,11 @@ export function createDeliverer(core: Core, settings: WorkerSettings, parts: Par
     if (!shift.aborted) breaker.note(omen);
   }
 
-  async function convict(delivery: Delivery, error: string): Promise<void> {
+  async function convict(delivery: Delivery, error: string, read?: () => Arrival): Promise<void> {
     // An event that Postgres will not store is listed as bytes, or it would block the dead letters for ever.
-    const job = await admit(delivery).catch((failure: unknown) => {
+    const job = await admit(delivery, read).catch((failure: unknown) => {
       if (!(failure instanceof DataRefused)) throw failure;
-      return admit(delivery, () => unreadArrival(delivery, failure.message));
+      return admit(delivery, () => unreadArrival(delivery.body, failure.message));
     });
     if (job)
       await settle(delivery, { ...job, token: randomUUID() }, giveUp('delivery_limit', error, Boolean(job.resentAs)));

@@ -19,9 +19,9 @@ export function arrivalOf({ body, ownId }: Delivery): Arrival {
   return { record: recordOf(own ? ownId : read.id, read.event), own };
 }
 
-/** The message as bytes alone, whatever they hold. */
-export function unreadArrival({ body }: Delivery, error: string): Arrival {
-  return { record: { id: invalidId(body), raw: body.subarray(0, MAX_RAW_BYTES), error }, own: false };
+/** The message as bytes alone, whatever they hold. With `ownId`, it stands for the notification that it names. */
+export function unreadArrival(body: Buffer, error: string, ownId?: string): Arrival {
+  return { record: { id: ownId ?? invalidId(body), raw: body.subarray(0, MAX_RAW_BYTES), error }, own: Boolean(ownId) };
 }
 
 /** Many jobs wait for a connection, so each keeps its event as bytes, and the message's own if they are the same. */

@@ -4,7 +4,11 @@ import { digestOf } from '../../db/notifications/record.ts';
 import { clearSuspect, isAnotherTrying, noteSuspect } from '../../db/workers/suspects.ts';
 import type { Core } from '../../runtime/core.ts';
 import type { Deliverer } from './deliver.ts';
+import { unreadArrival } from './job.ts';
 import { persist } from './persist.ts';
+
+const DIED_TRYING = 'The worker died while it was trying this message, with nothing else in hand.';
+const DIED_READING = 'The worker died twice on this message, the second time from reading it alone.';
 
 export type Quarantine = {
   /** False while another worker is at it. */
@@ -34,18 +38,30 @@ export function createQuarantine(
     }
   }
 
-  /** False if the message is still another worker's. */
-  async function judge(delivery: Delivery, shift: AbortSignal): Promise<boolean> {
-    const id = digestOf(delivery.body);
+  /** Does `work` under a note, or `instead` if a worker has died under that note. False if another is still at it. */
+  async function underNote(id: string, work: () => Promise<void>, instead: () => Promise<boolean>): Promise<boolean> {
     const note = await persist(() => noteSuspect(db, id, workerId), stopping);
     if (note === 'taken') return false;
     try {
-      if (note === 'noted') await tryAlone(delivery, shift);
-      else await convict(delivery, 'The worker died while it was trying this message, with nothing else in hand.');
+      return note === 'convicted' ? await instead() : await work().then(() => true);
     } finally {
       await persist(() => clearSuspect(db, id, workerId));
     }
-    return true;
+  }
+
+  function judge(delivery: Delivery, shift: AbortSignal): Promise<boolean> {
+    const id = digestOf(delivery.body);
+    const list = (): Promise<void> => convict(delivery, DIED_TRYING);
+    const listUnread = (): Promise<boolean> =>
+      convict(delivery, DIED_READING, () => unreadArrival(delivery.body, DIED_READING, delivery.ownId)).then(
+        () => true,
+      );
+    // Listing a message parses it, which may be the very thing that kills the worker.
+    return underNote(
+      id,
+      () => tryAlone(delivery, shift),
+      () => underNote(`${id} listing`, list, listUnread),
+    );
   }
 
   return {

@@ -1,7 +1,11 @@
+import { classifyReply } from '../../mail/classify.ts';
 import type { Failure } from './decide.ts';
 
 const STRIKES = 3;
+// A 4xx may be throttling that does not say so, which meets the same mail a few times by chance.
+const STRIKES_IF_TEMPORARY = 10;
 const MAX_REMEMBERED = 1_000;
+const MAX_STEPPING_ASIDE = 100;
 
 /**
  * Finds the mail whose failure only looks like everyone's: a relay that denies one domain, or a server that hangs up
@@ -9,6 +13,7 @@ const MAX_REMEMBERED = 1_000;
  */
 export class Strikes {
   readonly #mails = new Map<string, { strikes: number; delivered: number }>();
+  readonly #steppedAside = new Set<string>();
   #delivered = 0;
 
   noteDelivered(): void {
@@ -17,14 +22,30 @@ export class Strikes {
 
   /** Notes a failure, and says whether the mail has failed so, again and again, with deliveries in between. */
   singlesOut(id: string, failure: Failure): boolean {
-    // Throttling also lets some mail through, but it is a 4xx.
-    const lasting = failure.kind === 'interrupted' || (failure.kind === 'refused' && failure.reply.startsWith('5'));
-    if (!lasting) return false;
+    const needed = strikesNeeded(failure);
+    if (needed === undefined) return false;
     const before = this.#mails.get(id);
     if (before?.delivered === this.#delivered) return false;
     if (this.#mails.size === MAX_REMEMBERED) this.#mails.clear();
     const strikes = before ? before.strikes + 1 : 0;
     this.#mails.set(id, { strikes, delivered: this.#delivered });
-    return strikes >= STRIKES;
+    return strikes >= needed;
   }
+
+  /** A trial learns more from a mail that has not failed yet, so each that has goes once to the back of the queue. */
+  stepsAside(id: string): boolean {
+    const aside = this.#mails.has(id) && !this.#steppedAside.has(id) && this.#steppedAside.size < MAX_STEPPING_ASIDE;
+    if (aside) this.#steppedAside.add(id);
+    else this.#steppedAside.clear();
+    return aside;
+  }
+}
+
+/** Nothing if the failure cannot be a disguise. */
+function strikesNeeded(failure: Failure): number | undefined {
+  if (failure.kind === 'interrupted') return STRIKES;
+  if (failure.kind !== 'refused') return undefined;
+  const blame = classifyReply(failure.stage, failure.reply);
+  if (blame.about === 'mail' || blame.overLimit) return undefined;
+  return failure.reply.startsWith('5') ? STRIKES : STRIKES_IF_TEMPORARY;
 }

@@ -24,6 +24,15 @@ export const outboxOf = (system: System, order: Order) =>
 export const outboxEmptied = (system: System) =>
   until(async () => (await system.sql('select from outbox')).length === 0);
 
+/** Waits until the time that this query gives is so long ago, by the database's clock. */
+export const aged = (system: System, time: string, seconds: number) =>
+  until(async () => (await system.sql(`select now() - (${time}) > interval '${seconds} s' as old`))[0].old, {
+    interval: 1_000,
+  });
+
+export const workerSays = async (system: System, path: string) =>
+  (await fetch(`${system.worker.urlOf('notification-worker')}${path}`)).text();
+
 export const logged = (service: Service, text: string) => service.lines.filter((line) => line.includes(text));
 
 /** How many messages for this order the workers have recognised as duplicates. */

@@ -1,7 +1,8 @@
 import { describe, expect, test } from 'vitest';
 import { classifyReply, type Stage } from '../../mail/classify.ts';
 
-const everyone = { about: 'everyone' };
+const everyone = { about: 'everyone', overLimit: false };
+const limit = { about: 'everyone', overLimit: true };
 const badAddress = { about: 'mail', permanent: true, blamesAddress: true };
 const busyAddress = { about: 'mail', permanent: false, blamesAddress: true };
 const refused = { about: 'mail', permanent: true, blamesAddress: false };
@@ -12,7 +13,7 @@ const deferred = { about: 'mail', permanent: false, blamesAddress: false };
 const replies: Record<string, [Stage, string, object][]> = {
   'Postfix, src/smtpd/smtpd.c and smtpd_check.c': [
     ['sender', '530 5.7.0 Must issue a STARTTLS command first', everyone],
-    ['sender', '450 4.7.1 Error: too much mail from 192.0.2.1', everyone],
+    ['sender', '450 4.7.1 Error: too much mail from 192.0.2.1', limit],
     ['sender', '452 4.3.1 Insufficient system storage', everyone],
     ['dot', '552 5.3.4 Message size exceeds fixed limit', refused],
     ['recipient', '554 5.7.1 <ada@example.com>: Relay access denied', everyone],
@@ -26,7 +27,7 @@ const replies: Record<string, [Stage, string, object][]> = {
     ],
     ['recipient', '554 5.7.1 <unknown[192.0.2.1]>: Client host rejected: Access denied', everyone],
     ['recipient', '504 5.5.2 <worker>: Helo command rejected: need fully-qualified hostname', everyone],
-    ['recipient', '450 4.7.1 Error: too many recipients from 192.0.2.1', everyone],
+    ['recipient', '450 4.7.1 Error: too many recipients from 192.0.2.1', limit],
     [
       'recipient',
       '550 5.1.1 <ada@example.com>: Recipient address rejected: User unknown in virtual mailbox table',
@@ -46,9 +47,9 @@ const replies: Record<string, [Stage, string, object][]> = {
   ],
   'Gmail, "SMTP errors and codes"': [
     ['recipient', '530 5.7.0 Authentication Required.', everyone],
-    ['data', '550-5.4.5 Daily user sending limit\n550 5.4.5 exceeded.', everyone],
-    ['dot', '550 5.7.1 Daily SMTP relay sending limit exceeded for this customer.', everyone],
-    ['recipient', '450 4.2.1 Peak SMTP relay limit exceeded for customer.', everyone],
+    ['data', '550-5.4.5 Daily user sending limit\n550 5.4.5 exceeded.', limit],
+    ['dot', '550 5.7.1 Daily SMTP relay sending limit exceeded for this customer.', limit],
+    ['recipient', '450 4.2.1 Peak SMTP relay limit exceeded for customer.', limit],
     ['recipient', '550 5.7.0 Mail relay denied', everyone],
     ['recipient', '421 4.7.0 TLS required for RCPT domain, closing connection.', busyAddress],
     ['recipient', '450 4.2.1 The user you are trying to contact is receiving mail too quickly.', busyAddress],
@@ -60,20 +61,20 @@ const replies: Record<string, [Stage, string, object][]> = {
     ['dot', '451 4.3.0 Mail server temporarily rejected message.', deferred],
   ],
   "Microsoft 365, its SMTP submission and non-delivery pages and users' logs": [
-    ['dot', '554 5.2.0 STOREDRV.Submission.Exception:SubmissionQuotaExceededException', everyone],
+    ['dot', '554 5.2.0 STOREDRV.Submission.Exception:SubmissionQuotaExceededException', limit],
     ['dot', '554 5.2.252 SendAsDenied; relay@shop.example not allowed to send as shop@shop.example', everyone],
-    ['dot', '432 4.3.2 Concurrent connections limit exceeded.', everyone],
+    ['dot', '432 4.3.2 Concurrent connections limit exceeded.', limit],
     ['dot', '550 5.1.8 Access denied, bad outbound sender', everyone],
     [
       'dot',
       "550 5.1.90 Your message can't be sent because you've reached your daily limit for message recipients",
-      everyone,
+      limit,
     ],
-    ['dot', '554 5.2.2 Submission quota exceeded', everyone],
+    ['dot', '554 5.2.2 Submission quota exceeded', limit],
   ],
   "Amazon SES, its developer guide and users' logs": [
-    ['dot', '454 Throttling failure: Maximum sending rate exceeded', everyone],
-    ['dot', '454 Throttling failure: Daily message quota exceeded', everyone],
+    ['dot', '454 Throttling failure: Maximum sending rate exceeded', limit],
+    ['dot', '454 Throttling failure: Daily message quota exceeded', limit],
     ['dot', '554 Message rejected: Sending paused for this account.', everyone],
     // The same words name the sender or, in the sandbox, one recipient. A run of them slows the worker down.
     [
@@ -85,9 +86,9 @@ const replies: Record<string, [Stage, string, object][]> = {
     ['dot', '451 Temporary service failure', deferred],
   ],
   'SendGrid, "SMTP errors and troubleshooting"': [
-    ['dot', '451 Authentication failed: Maximum credits exceeded', everyone],
+    ['dot', '451 Authentication failed: Maximum credits exceeded', limit],
     ['dot', '403 You are not authorized to send from that email address', everyone],
-    ['recipient', '450 too frequent connects from 192.0.2.1, please try again later.', everyone],
+    ['recipient', '450 too frequent connects from 192.0.2.1, please try again later.', limit],
     ['recipient', '551 User does not exist', badAddress],
     ['dot', '451 Temporary local problem - please try later', deferred],
   ],
@@ -136,8 +137,8 @@ const replies: Record<string, [Stage, string, object][]> = {
     ],
   ],
   "Resend, users' logs": [
-    ['dot', '550 You have reached your daily email sending quota.', everyone],
-    ['dot', '550 Too many requests. You can only make 10 requests per second.', everyone],
+    ['dot', '550 You have reached your daily email sending quota.', limit],
+    ['dot', '550 Too many requests. You can only make 10 requests per second.', limit],
   ],
   'written for this test, after common wording': [
     ['recipient', '554 5.7.1 Service unavailable; Client host [192.0.2.1] blocked using list.example', everyone],
@@ -146,7 +147,7 @@ const replies: Record<string, [Stage, string, object][]> = {
     ['recipient', '451 4.7.1 Greylisting in action, please come back later', deferred],
     ['recipient', '450 4.7.1 Rate limit exceeded for this recipient', deferred],
     ['recipient', '552 5.2.2 Quota exceeded', badAddress],
-    ['dot', '451 4.7.1 Rate limit exceeded', everyone],
+    ['dot', '451 4.7.1 Rate limit exceeded', limit],
     ['dot', '554 5.2.0 STOREDRV.Submission.Exception:CorruptDataException', refused],
     ['dot', '550 The shop.example domain is not verified.', everyone],
     ['dot', '552 5.3.4 Message too big for system', refused],
