@@ -6,6 +6,7 @@ import { APP_ID, declareTopology, EXCHANGE, FIRST_PUBLISH } from './topology.ts'
 const MAX_UNCONFIRMED = 2_000;
 const MAX_UNCONFIRMED_BYTES = 16 * 1024 * 1024;
 const CONFIRM_DEADLINE_MS = 10_000;
+const REDECLARE_MS = 10_000;
 
 export type Publication = { id: string; type: string; event: string };
 
@@ -17,7 +18,7 @@ export class Publisher {
   readonly #link: Link;
   readonly #unconfirmed = new Set<{ sentAt: number }>();
   readonly #returned = new Map<string, number>();
-  readonly #watchdog: NodeJS.Timeout;
+  readonly #timers: NodeJS.Timeout[];
   #unconfirmedBytes = 0;
   #session: Session | undefined;
   #redeclaring = false;
@@ -29,7 +30,11 @@ export class Publisher {
       this.#adopt(this.#link.session);
       onChange();
     });
-    this.#watchdog = setInterval(() => this.#enforceDeadline(), CONFIRM_DEADLINE_MS / 5);
+    this.#timers = [
+      setInterval(() => this.#enforceDeadline(), CONFIRM_DEADLINE_MS / 5),
+      // Other producers' events need the queue even while no worker runs and nothing of ours is returned.
+      setInterval(() => this.#session && this.#redeclare(this.#session), REDECLARE_MS),
+    ];
   }
 
   get health(): Health {
@@ -74,7 +79,7 @@ export class Publisher {
   }
 
   async close(): Promise<void> {
-    clearInterval(this.#watchdog);
+    for (const timer of this.#timers) clearInterval(timer);
     await this.#link.close();
   }
 

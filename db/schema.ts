@@ -203,7 +203,7 @@ export const tallies = pgTable(
   (table) => [primaryKey({ columns: [table.minute, table.writer] })],
 );
 
-export type WorkerReport = { host: string; broker: Health; smtp: Health };
+export type WorkerReport = { host: string; broker: Health; smtp: Health; stopping?: boolean };
 
 export const workers = pgTable('workers', {
   id: uuid().primaryKey(),

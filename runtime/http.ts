@@ -44,6 +44,7 @@ export async function serve(core: Core, app: FastifyInstance, stopWork?: () => P
   let stopping: Promise<void> | undefined;
   const stop = (): Promise<void> => {
     stopping ??= (async () => {
+      core.log.info('stopping: finishing what has begun');
       await stopWork?.();
       await closeApp(app);
       await core.stop();

@@ -1,6 +1,6 @@
 import { doubtSilentClaims } from '../db/notifications/doubt.ts';
 import type { Database } from '../db/pool.ts';
-import { SILENCE_MS } from '../db/workers/heartbeat.ts';
+import { proveHeartbeatsPossible, SILENCE_MS } from '../db/workers/heartbeat.ts';
 import type { Log } from './log.ts';
 import { type Repeating, repeat } from './repeat.ts';
 
@@ -9,7 +9,7 @@ const LONGEST_GAP_MS = 6_000;
 
 /**
  * Puts the claims of dead workers in doubt. Every service does, so that it happens even when no worker is left.
- * A worker's silence only counts while the judge itself had the database, and was not frozen.
+ * A worker's silence only counts while the judge itself could write to the database, and was not frozen.
  */
 export function startJudge(db: Database, log: Log): Repeating {
   let witnessSince = performance.now();
@@ -17,6 +17,7 @@ export function startJudge(db: Database, log: Log): Repeating {
   let thorough = true;
 
   return repeat('judging silent workers', EVERY_MS, log, async () => {
+    await proveHeartbeatsPossible(db);
     const now = performance.now();
     const unbroken = db.health.up && now - lastLookAt < LONGEST_GAP_MS;
     witnessSince = unbroken ? Math.max(witnessSince, db.troubledAt) : now;

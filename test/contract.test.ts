@@ -85,8 +85,10 @@ test('the broker holds a durable topic exchange and two quorum queues', async ()
     'x-queue-type': 'quorum',
     'x-delivery-limit': 5,
     'x-dead-letter-routing-key': DLQ,
+    'x-dead-letter-strategy': 'at-least-once',
+    'x-overflow': 'reject-publish',
   });
-  expect(argumentsOf(DLQ)).toMatchObject({ 'x-queue-type': 'quorum' });
+  expect(argumentsOf(DLQ)).toMatchObject({ 'x-queue-type': 'quorum', 'x-delivery-limit': 1_000_000_000 });
   expect(bindings.map((binding) => `${binding.routing_key} ${binding.destination}`).sort()).toEqual(
     ['order.cancelled', 'order.confirmed', 'order.shipped'].map((type) => `${type} ${QUEUE}`),
   );

@@ -22,10 +22,10 @@ export async function status({ client, print }: Session): Promise<void> {
       ['Oldest waiting', now.oldestQueuedAt ? age(now.oldestQueuedAt) : 'none'],
       ['Postgres', health(now.postgres)],
       ['RabbitMQ', health(now.broker)],
-      ['Mail server', health(now.smtp)],
-      ...now.workers.map(({ host, startedAt, smtp }) => [
+      ['Mail server', now.workers.length > 0 ? health(now.smtp) : now.smtp.cause],
+      ...now.workers.map(({ host, startedAt, smtp, stopping }) => [
         'Worker',
-        `${host}, running for ${age(startedAt)}, mail server ${health(smtp)}`,
+        `${host}, ${stopping ? 'stopping' : `running for ${age(startedAt)}`}, mail server ${health(smtp)}`,
       ]),
     ]),
   ]);

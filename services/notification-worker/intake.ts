@@ -44,6 +44,10 @@ export class Intake {
     this.#running = this.#run();
   }
 
+  get inHand(): number {
+    return this.#inHand.size;
+  }
+
   reconsider(): void {
     this.#shift.abort();
     this.#parts.smtp.turnAway();

@@ -1,7 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { hostname } from 'node:os';
 import { Consumer } from '../../broker/consumer.ts';
-import { heartbeat, signOff } from '../../db/workers/heartbeat.ts';
+import type { WorkerReport } from '../../db/schema.ts';
+import { signOff } from '../../db/workers/heartbeat.ts';
 import type { Health } from '../../domain/health.ts';
 import { createComposer } from '../../mail/compose.ts';
 import { createRenderer } from '../../mail/render.ts';
@@ -9,16 +10,17 @@ import { SmtpPool } from '../../mail/smtp.ts';
 import { startCore } from '../../runtime/core.ts';
 import { createApp, type Service, serve } from '../../runtime/http.ts';
 import { lookOf } from '../../runtime/look-settings.ts';
-import { repeat } from '../../runtime/repeat.ts';
 import { Breaker } from './breaker.ts';
 import { createDeliverer } from './deliver.ts';
 import { Intake } from './intake.ts';
+import { Pulse } from './pulse.ts';
 import { createQuarantine } from './quarantine.ts';
 import { startRetention } from './retention.ts';
 import { senderOf, smtpServerOf, type WorkerSettings } from './settings.ts';
 import { startUpkeep } from './upkeep.ts';
 
-const HEARTBEAT_MS = 1_000;
+const REMIND_MS = 5_000;
+const STILL_IN_HAND = 'waiting for the mail server or Postgres to finish mail; a kill now may leave it in doubt';
 // One message on each connection, one being recorded, and enough behind them to cover the wait for acks.
 const PREFETCH_PER_CONNECTION = 8;
 
@@ -32,10 +34,10 @@ export async function startWorker(settings: WorkerSettings): Promise<Service> {
   const stop = new AbortController();
   const stopping = stop.signal;
 
-  const changed = (report: () => void) => (): void => {
-    report();
+  const changed = (note: () => void) => (): void => {
+    note();
     intake.reconsider();
-    beating.wake();
+    pulse.beating.wake();
   };
   const smtpHealth = (): Health => (breaker.health.up ? smtp.health : breaker.health);
   const reportSmtp = core.watch('smtp', smtpHealth);
@@ -46,21 +48,17 @@ export async function startWorker(settings: WorkerSettings): Promise<Service> {
     changed(core.watch('consumer', () => consumer.health)),
   );
 
-  // Unknown until a heartbeat is answered: without one, no claim of this worker would go through.
-  let paused: boolean | undefined;
+  const report = (): WorkerReport => {
+    // A stall comes about with time alone, so nothing else would log it.
+    if (breaker.health.up) reportSmtp();
+    return { host: hostname(), broker: consumer.health, smtp: smtpHealth(), stopping: stopping.aborted };
+  };
+  const pulse: Pulse = new Pulse(core, workerId, report, () => intake.reconsider());
   core.onDatabaseChange(
     changed(() => {
-      paused = undefined;
+      pulse.paused = undefined;
     }),
   );
-  const beating = repeat('heartbeat', HEARTBEAT_MS, log, async () => {
-    if (breaker.health.up) reportSmtp();
-    const answer = await heartbeat(db, workerId, { host: hostname(), broker: consumer.health, smtp: smtpHealth() });
-    if (answer.paused === paused) return;
-    if (answer.paused || paused) log.info(answer.paused ? 'sending is paused' : 'sending is resumed');
-    paused = answer.paused;
-    intake.reconsider();
-  });
 
   const deliverer = createDeliverer(core, settings, { workerId, smtp, breaker, render, compose, stopping });
   const intake: Intake = new Intake({
@@ -72,20 +70,26 @@ export async function startWorker(settings: WorkerSettings): Promise<Service> {
     deliver: deliverer.deliver,
     quarantine: createQuarantine(core, workerId, consumer, deliverer, stopping),
     prefetch: settings.SMTP_CONNECTIONS * PREFETCH_PER_CONNECTION,
-    mayWork: () => db.health.up && consumer.health.up && paused === false,
+    mayWork: () => db.health.up && consumer.health.up && pulse.paused === false,
   });
   const upkeep = startUpkeep(core, consumer, smtp, intake);
   const retention = startRetention(core, settings.RETENTION);
 
   return serve(
     core,
-    createApp(core, () => ({ postgres: db.health, broker: consumer.health })),
+    createApp(core, () => ({
+      postgres: pulse.postgres,
+      broker: consumer.health,
+      ...(stopping.aborted && { worker: { up: false, cause: 'stopping' } }),
+    })),
     async () => {
       stop.abort();
       smtp.stopOpening();
+      const reminder = setInterval(() => log.warn({ count: intake.inHand }, STILL_IN_HAND), REMIND_MS);
       await intake.finished();
+      clearInterval(reminder);
       smtp.close();
-      await Promise.all([consumer.close(), upkeep.stop(), retention.stop(), beating.stop()]);
+      await Promise.all([consumer.close(), upkeep.stop(), retention.stop(), pulse.beating.stop()]);
       // If this fails, the others find a silent worker with no claims.
       await signOff(db, workerId).catch(() => {});
     },

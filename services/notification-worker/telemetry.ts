@@ -37,7 +37,8 @@ export function createTelemetry({ log, metrics }: Core): Telemetry {
     failed(notificationId, { state, reason, error, resentAs }) {
       sends.inc({ result: state === 'queued' ? 'given_back' : state });
       const replyCode = /^\d{3}\b/.exec(error ?? '')?.[0];
-      log[error ? 'warn' : 'debug']({ notificationId, state, reason, replyCode, resentAs }, 'mail not sent');
+      const outcome = state === 'in_doubt' || resentAs ? 'mail may have been sent' : 'mail not sent';
+      log[error ? 'warn' : 'debug']({ notificationId, state, reason, replyCode, resentAs }, outcome);
     },
     passedOver(record) {
       const notificationId = record.id;

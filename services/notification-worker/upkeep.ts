@@ -9,7 +9,6 @@ import type { Intake } from './intake.ts';
 const EVERY_MS = 3_000;
 // What has waited this long since the queue was seen empty cannot be in the queue.
 const LOST_AFTER_MS = 20_000;
-const BACKLOG = 100;
 
 /** Watches the queues: declares them again, has the dead letters drained, and replaces messages that were lost. */
 export function startUpkeep(
@@ -29,7 +28,7 @@ export function startUpkeep(
   return repeat('watching the queues', EVERY_MS, log, async () => {
     // A failure here ends the connection, which reports it.
     const depth = await consumer.redeclare().catch(() => undefined);
-    if (!depth || !db.health.up || depth.ready > BACKLOG) emptyAt = undefined;
+    if (!depth || !db.health.up) emptyAt = undefined;
     if (!depth) return;
     depthGauge.set({ queue: 'email' }, depth.ready);
     depthGauge.set({ queue: 'dead_letters' }, depth.deadLettered);

@@ -4,13 +4,13 @@ import { anOrder } from '../support/orders.ts';
 import { KEYS, QUEUE } from '../support/system.ts';
 import { test } from '../support/test.ts';
 import { until } from '../support/until.ts';
-import { outboxEmptied, placeOrders, sentOnce } from './checks.ts';
+import { logged, outboxEmptied, placeOrders, sentOnce, statusOf } from './checks.ts';
 
 test.concurrent('on SIGTERM a worker gives back what it has not claimed, and records the rest', async ({
   startSystem,
   expect,
 }) => {
-  const system = await startSystem({ services: ['api', 'worker'], env: { SMTP_CONNECTIONS: '3' } });
+  const system = await startSystem({ services: ['api', 'operator', 'worker'], env: { SMTP_CONNECTIONS: '3' } });
   const { worker } = system;
   const reply = system.smtp.hold('reply');
   const claimed = await placeOrders(system, 2);
@@ -22,7 +22,9 @@ test.concurrent('on SIGTERM a worker gives back what it has not claimed, and rec
 
   worker.signal('SIGTERM');
   await until(async () => (await system.queue()).messageCount >= 6);
-  expect(worker.running).toBe(true);
+  await until(async () => (await statusOf(system)).causes.join().includes('finish its mail and stop'));
+  await until(() => logged(worker, 'a kill now may leave it in doubt').length);
+  expect([worker.running, await worker.isReady()]).toEqual([true, false]);
   reply.release();
   data.release();
   expect(await worker.exited).toEqual({ code: 0, signal: null });

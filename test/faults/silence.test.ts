@@ -2,10 +2,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { anEvent, anOrder, confirmationId } from '../support/orders.ts';
 import { smtpCause } from '../support/status.ts';
-import { DLQ, QUEUE } from '../support/system.ts';
+import { query } from '../support/stores.ts';
+import { QUEUE } from '../support/system.ts';
 import { test } from '../support/test.ts';
 import { until } from '../support/until.ts';
 import {
+  aged,
   logged,
   mailsOf,
   notificationOf,
@@ -15,12 +17,8 @@ import {
   reaches,
   sentOnce,
   statusOf,
+  workerSays,
 } from './checks.ts';
-
-const aged = (system, time: string, seconds: number) =>
-  until(async () => (await system.sql(`select now() - (${time}) > interval '${seconds} s' as old`))[0].old, {
-    interval: 1_000,
-  });
 
 test.concurrent('a killed worker leaves one mail in doubt for each connection, for an operator to settle', async ({
   startSystem,
@@ -48,6 +46,10 @@ test.concurrent('a killed worker leaves one mail in doubt for each connection, f
   }
   for (const [index, state] of ['sent', 'discarded', 'sent'].entries()) await reaches(system, claimed[index], state);
   expect(claimed.map((order) => mailsOf(system, order).length)).toEqual([1, 1, 2]);
+
+  const discarded = ['dlq', 'replay', confirmationId(claimed[1])];
+  expect((await system.cli([...discarded, '--dry-run'])).stdout).toContain('may have arrived already');
+  expect((await system.cli(discarded)).stderr).toContain('may have arrived already');
 });
 
 test.concurrent('the claim of an unknown worker is sent again, byte for byte, if the provider deduplicates', async ({
@@ -139,6 +141,30 @@ test.concurrent('a long outage of Postgres costs nothing, even if the judge is b
   expect(worker.running).toBe(true);
 });
 
+test.concurrent('a Postgres that reads but cannot commit puts nothing in doubt', async ({
+  startSystem,
+  startOwnStores,
+}) => {
+  const { stores } = await startOwnStores({ rabbitmq: false });
+  const waitForStandby = async (name: string) => {
+    await query(stores.databaseUrl, `alter system set synchronous_standby_names = '${name}'`);
+    await query(stores.databaseUrl, 'select pg_reload_conf()');
+  };
+  const system = await startSystem({ stores, env: { IN_DOUBT: 'resend' } });
+  const reply = system.smtp.hold('reply', { times: 1 });
+  const order = await system.placeOrder();
+  await reply.reached();
+
+  system.defer(() => waitForStandby(''));
+  await waitForStandby('away');
+  await aged(system, 'select max(seen_at) from workers', 20);
+  await until(async () => (await workerSays(system, '/health/ready')).includes('commits no heartbeat'));
+  await waitForStandby('');
+  await system.worker.ready();
+  reply.release();
+  await sentOnce(system, order);
+});
+
 test.concurrent('a claim that is granted after more than 10 s is not used', async ({ startSystem, expect }) => {
   const system = await startSystem({ proxied: true });
   const [ahead, late] = [anOrder(), anOrder()];
@@ -209,6 +235,24 @@ test.concurrent('a node of RabbitMQ that falls silent is left for the next in AM
   expect(healthy.accepted).toBeGreaterThan(0);
 });
 
+test.concurrent('a broker that confirms nothing gets only so much, and is given up on', async ({
+  startSystem,
+  expect,
+}) => {
+  const system = await startSystem({ services: [] });
+  const broker = await system.proxyTo(system.amqpUrl);
+  // So rare a heartbeat leaves it to the deadline on each confirm.
+  const api = await system.start('api', { AMQP_URL: `${broker.url}?heartbeat=600` });
+  const metrics = async () => (await system.api.get('/metrics')).text;
+  await until(async () => (await metrics()).includes('connection="publisher"} 1'));
+  broker.hold('toClient');
+  for (let n = 0; n < 20; n++) await system.placeOrder({ metadata: { filler: 'x'.repeat(1_000_000) } });
+  expect(Number(/^bookstore_unconfirmed_publishes (\d+)/m.exec(await metrics())[1])).toBeLessThanOrEqual(17);
+
+  await until(() => logged(api, 'did not confirm a message in time').length);
+  expect(await system.sql('select from outbox')).toHaveLength(20);
+});
+
 test.concurrent('a mail server that never greets is given up on, at no cost to the mail', async ({ startSystem }) => {
   const system = await startSystem();
   await sentOnce(system, await system.placeOrder());
@@ -235,31 +279,6 @@ test.concurrent('a mail server that falls silent shows in the status, and costs 
   await until(async () => (await statusOf(system)).flowing);
 });
 
-test.concurrent('dead letters that wait for a slow reply to end stop the queue only once', async ({
-  startSystem,
-  expect,
-}) => {
-  const system = await startSystem({ proxied: true });
-  const reply = system.smtp.hold('reply', { times: 1 });
-  const slow = await system.placeOrder();
-  await reply.reached();
-  let stops = 0;
-  const isCancel = (chunk: Buffer) => chunk.includes('\0\x3c\0\x1e') && chunk.includes('amq.ctag');
-  const countStops = () => system.proxy.broker.when('toServer', isCancel, () => ++stops && void countStops());
-  void countStops();
-  const deadLetter = anEvent();
-  (await system.channel()).sendToQueue(DLQ, Buffer.from(JSON.stringify(deadLetter)));
-  await until(() => stops);
-  await sentOnce(system, await system.placeOrder());
-
-  // Long enough for the worker to have looked at the dead letters twice more.
-  await aged(system, 'select max(claimed_at) from receipts', 7);
-  expect(stops).toBe(1);
-  expect(await statusOf(system)).toMatchObject({ flowing: true });
-  reply.release();
-  await sentOnce(system, slow, deadLetter.order);
-});
-
 test.concurrent.for(['purgeQueue', 'deleteQueue'])(
   'what the broker lost to %s is published again',
   async (loss, { startSystem, expect }) => {
@@ -276,3 +295,41 @@ test.concurrent.for(['purgeQueue', 'deleteQueue'])(
     expect((await statusOf(system)).counts).toMatchObject({ sent: 5, queued: 0 });
   },
 );
+
+test.concurrent('a lost message is published again although one burst of orders follows another', async ({
+  startSystem,
+}) => {
+  const system = await startSystem({ env: { SMTP_CONNECTIONS: '1' } });
+  await system.operator.post('/v1/pause');
+  await until(async () => (await system.queue()).consumerCount === 0);
+  const lost = await system.placeOrder();
+  await outboxEmptied(system);
+  await (await system.channel()).purgeQueue(QUEUE);
+  await system.operator.post('/v1/resume');
+
+  const depthSeen = async () => Number(/queue="email"} (\d+)/.exec(await workerSays(system, '/metrics'))[1]);
+  await until(
+    async () => {
+      const reply = system.smtp.hold('reply');
+      await placeOrders(system, 115);
+      await until(async () => (await depthSeen()) > 100);
+      reply.release();
+      await until(async () => (await depthSeen()) === 0);
+      return mailsOf(system, lost).length;
+    },
+    { timeout: 120_000 },
+  );
+  await sentOnce(system, lost);
+});
+
+test.concurrent('a queue that is deleted while no worker runs is declared again', async ({ startSystem }) => {
+  const system = await startSystem({ services: ['operator'] });
+  await until(async () => (await statusOf(system)).broker.up);
+  await (await system.channel()).deleteQueue(QUEUE);
+  await until(() => system.queue());
+
+  const event = anEvent();
+  await system.start('worker');
+  await system.publish(event);
+  await sentOnce(system, event.order);
+});

@@ -15,17 +15,19 @@ test.concurrent('lesson 3: a message with no route is confirmed all the same', a
   const system = await startSystem({ services: ['api'], proxied: true });
   await connected(system);
   const channel = await system.channel();
-  await channel.unbindQueue(QUEUE, EXCHANGE, 'order.confirmed');
 
   const returned = once(channel, 'return');
-  channel.publish(EXCHANGE, 'order.confirmed', Buffer.from('order 1'), { mandatory: true });
+  channel.publish(EXCHANGE, 'order.confrimed', Buffer.from('order 1'), { mandatory: true });
   await channel.waitForConfirms();
   expect((await returned)[0].fields).toMatchObject({ replyCode: 312, replyText: 'NO_ROUTE' });
   expect((await system.queue()).messageCount).toBe(0);
 
   // Ours matches the return to its publish and keeps the outbox row. It would repair the route at once, if we let it.
-  system.proxy.broker.when('toClient', 'NO_ROUTE', () => system.proxy.broker.hold('toServer'));
+  system.proxy.broker.hold('toServer');
+  await channel.unbindQueue(QUEUE, EXCHANGE, 'order.confirmed');
   const order = await system.placeOrder();
+  system.proxy.broker.when('toClient', 'NO_ROUTE', () => system.proxy.broker.hold('toServer'));
+  await system.proxy.broker.restore();
   await until(() => logged(system.services[0], 'they stay in the outbox').length);
   expect(await outboxOf(system, order)).toHaveLength(1);
   await system.proxy.broker.restore();

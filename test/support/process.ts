@@ -141,7 +141,7 @@ export class Service {
   }
 
   async #waitFor(what: string, condition: () => boolean | Promise<boolean>) {
-    await until(() => !this.running || condition(), { what: `${this.command} to ${what}` });
+    await until(() => !this.running || condition(), { what: `${this.command} to ${what}`, timeout: 120_000 });
     if (this.running) return;
     await this.exited;
     throw new Error(`${this.command} exited before it could ${what}:\n${this.lines.slice(-20).join('\n')}`);

@@ -25,7 +25,15 @@ export type NotificationDetail = Notification & {
   rawBase64?: string;
 };
 
-export type Worker = { id: string; host: string; startedAt: string; seenAt: string; broker: Health; smtp: Health };
+export type Worker = {
+  id: string;
+  host: string;
+  startedAt: string;
+  seenAt: string;
+  broker: Health;
+  smtp: Health;
+  stopping: boolean;
+};
 
 export type Status = {
   flowing: boolean;

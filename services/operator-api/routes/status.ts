@@ -24,7 +24,15 @@ const status = {
       paused: z.boolean(),
       oldestQueuedAt: time.nullable(),
       workers: z.array(
-        z.object({ id: z.string(), host: z.string(), startedAt: time, seenAt: time, broker: health, smtp: health }),
+        z.object({
+          id: z.string(),
+          host: z.string(),
+          startedAt: time,
+          seenAt: time,
+          broker: health,
+          smtp: health,
+          stopping: z.boolean().default(false),
+        }),
       ),
       postgres: health,
       broker: health,
@@ -59,7 +67,8 @@ export function statusRoutes(api: Api, { db, relay, log }: Core): void {
     const smtp = bestOf(workers.map((worker) => worker.smtp));
     const causes = [
       paused && 'Sending is paused.',
-      workers.length === 0 && 'No worker is running.',
+      workers.every((worker) => worker.stopping) &&
+        (workers.length === 0 ? 'No worker is running.' : 'No worker is running, except to finish its mail and stop.'),
       !broker.up && `RabbitMQ: ${broker.cause}`,
       smtp && !smtp.up && `Mail server: ${smtp.cause}`,
     ].filter((cause) => typeof cause === 'string');

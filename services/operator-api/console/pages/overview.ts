@@ -109,7 +109,8 @@ function light(name: string, { up, cause }: Health, fine = 'Up'): View {
   return html`<li class=${up ? 'good' : 'bad'}><b>${name}</b><span>${up ? fine : cause}</span></li>`;
 }
 
-function workerLight({ host, startedAt, broker, smtp }: Worker): View {
+function workerLight({ host, startedAt, broker, smtp, stopping }: Worker): View {
+  if (stopping) return light(host, { up: false, cause: 'Finishing its mail before it stops.' });
   const cause = broker.up ? `Mail server: ${smtp.cause}` : `RabbitMQ: ${broker.cause}`;
   return light(host, { up: broker.up && smtp.up, cause }, `Up for ${age(startedAt)}`);
 }
