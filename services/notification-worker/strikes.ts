@@ -2,8 +2,6 @@ import { classifyReply } from '../../mail/classify.ts';
 import type { Failure } from './decide.ts';
 
 const STRIKES = 3;
-// A 4xx may be throttling that does not say so, which meets the same mail a few times by chance.
-const STRIKES_IF_TEMPORARY = 10;
 const MAX_REMEMBERED = 1_000;
 const MAX_STEPPING_ASIDE = 100;
 
@@ -22,14 +20,13 @@ export class Strikes {
 
   /** Notes a failure, and says whether the mail has failed so, again and again, with deliveries in between. */
   singlesOut(id: string, failure: Failure): boolean {
-    const needed = strikesNeeded(failure);
-    if (needed === undefined) return false;
+    if (!mayBeItsOwn(failure)) return false;
     const before = this.#mails.get(id);
     if (before?.delivered === this.#delivered) return false;
     if (this.#mails.size === MAX_REMEMBERED) this.#mails.clear();
     const strikes = before ? before.strikes + 1 : 0;
     this.#mails.set(id, { strikes, delivered: this.#delivered });
-    return strikes >= needed;
+    return strikes >= STRIKES;
   }
 
   /** A trial learns more from a mail that has not failed yet, so each that has goes once to the back of the queue. */
@@ -41,11 +38,11 @@ export class Strikes {
   }
 }
 
-/** Nothing if the failure cannot be a disguise. */
-function strikesNeeded(failure: Failure): number | undefined {
-  if (failure.kind === 'interrupted') return STRIKES;
-  if (failure.kind !== 'refused') return undefined;
-  const blame = classifyReply(failure.stage, failure.reply);
-  if (blame.about === 'mail' || blame.overLimit) return undefined;
-  return failure.reply.startsWith('5') ? STRIKES : STRIKES_IF_TEMPORARY;
+/** Throttling also lets some mail through and refuses the rest, and does not always say what it is. */
+function mayBeItsOwn(failure: Failure): boolean {
+  if (failure.kind !== 'refused') return failure.kind === 'interrupted';
+  const { stage, reply } = failure;
+  const blame = classifyReply(stage, reply);
+  if (blame.about === 'mail' || blame.overLimit) return false;
+  return reply.startsWith('5') || (stage === 'recipient' && !reply.startsWith('421'));
 }

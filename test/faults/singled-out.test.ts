@@ -40,16 +40,20 @@ test.concurrent('a trial takes new mail before mail that has failed already', as
   expect(tried.indexOf(order.customer.email)).toBeLessThanOrEqual(10);
 });
 
-test.concurrent('a quota that lets some mail through costs the rest no attempt', async ({ startSystem }) => {
-  const system = await startSystem();
-  const quota = '550 5.4.5 Daily user sending limit exceeded';
-  const lift = system.smtp.on('rcpt', quota, { to: 'unlucky@example.com' });
-  const unlucky = await system.placeOrder({ customer: { email: 'unlucky@example.com' } });
-  await until(async () => {
-    await sentOnce(system, await system.placeOrder());
-    const [{ revision, attempts }] = await system.sql('select * from unsent where id = $1', [confirmationId(unlucky)]);
-    return revision > 12 || attempts > 0;
-  });
-  lift();
-  await sentOnce(system, unlucky);
-});
+test.concurrent.for(['550 5.4.5 Daily user sending limit exceeded', '421 4.7.0 Try again later'])(
+  'a limit that lets some mail through costs the rest no attempt: %s',
+  async (limit, { startSystem }) => {
+    const system = await startSystem();
+    const lift = system.smtp.on('rcpt', limit, { to: 'unlucky@example.com' });
+    const unlucky = await system.placeOrder({ customer: { email: 'unlucky@example.com' } });
+    const tries = async () =>
+      (await system.sql('select revision from unsent where id = $1', [confirmationId(unlucky)]))[0].revision;
+    for (let round = 0; round < 6; round++) {
+      await sentOnce(system, await system.placeOrder());
+      const before = await tries();
+      await until(async () => (await tries()) > before);
+    }
+    lift();
+    await sentOnce(system, unlucky);
+  },
+);
