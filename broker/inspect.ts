@@ -56,10 +56,13 @@ export async function inspectBroker(address: string): Promise<string[]> {
 /** The broker tells only publishers of an alarm, so this publishes a blank message that no queue takes. */
 async function findAlarm(model: ChannelModel): Promise<string | undefined> {
   const channel = await model.createConfirmChannel();
-  channel.on('error', () => {});
-  return new Promise((resolve) => {
+  return new Promise((resolve, reject) => {
+    // The services do not need the default exchange, so their user may be barred from it.
+    channel.on('error', () => resolve(undefined));
     model.once('blocked', resolve);
-    channel.publish('', '', Buffer.from(' '), {}, () => resolve(undefined));
+    channel.publish('', '', Buffer.from(' '), {}, (error) =>
+      error ? reject(new Error('the broker did not confirm a message')) : resolve(undefined),
+    );
   });
 }
 

@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { get } from 'node:http';
 import { join } from 'node:path';
+import pg from 'pg';
 import { onTestFinished } from 'vitest';
 import { run } from '../cli/dev/daemon.ts';
 import { livePid } from '../cli/dev/pids.ts';
@@ -108,14 +109,15 @@ test('Postgres starts again while a backend of the killed server still fills the
 }) => {
   const { postgres } = await startOwnStores({ rabbitmq: false });
   const chatter = `do $$ begin
+    raise notice 'begun';
     while clock_timestamp() < now() + interval '2 s' loop
       raise log '% %', repeat('x', 200), (select count(*) from generate_series(1, 2000));
     end loop;
   end $$`;
-  const chattering = query(postgres.url, chatter).catch(() => {});
-  await until(
-    async () => (await query(postgres.url, 'select from pg_stat_activity where query = $1', [chatter])).length,
-  );
+  const client = new pg.Client(postgres.url).on('error', () => {});
+  await client.connect();
+  const chattering = client.query(chatter).catch(() => {});
+  await once(client, 'notice');
   await postgres.restart('kill');
   await chattering;
   expect(await query(postgres.url, 'select 1 as up')).toEqual([{ up: 1 }]);

@@ -55,7 +55,10 @@ export function createProgress(db: Database, workerId: string): Progress {
       const owed = unanswered.filter(({ id }) => !steps.some((step) => step.id === id && 'reply' in step));
       unanswered = [];
       const sent = [...owed, ...steps.filter((step) => 'reply' in step)].sort(byId);
-      const claims = steps.filter((step) => 'token' in step).sort(byId);
+      const claims = steps
+        .filter((step) => 'token' in step)
+        .filter((claim) => !owed.some(({ id }) => id === claim.id))
+        .sort(byId);
       const rows = await db
         .prepared<{ id: string }>(progress, [
           ...columnsOf(sent, 'id', 'recipient', 'reply'),

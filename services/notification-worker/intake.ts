@@ -53,8 +53,12 @@ export class Intake {
     this.#parts.smtp.turnAway();
   }
 
-  /** The dead-letter queue has messages. */
-  async requestQuarantine(): Promise<void> {
+  /** Takes the number of messages in the dead-letter queue, and makes time for them if there are any. */
+  async noteDeadLetters(count: number): Promise<void> {
+    if (count === 0) {
+      this.#patienceMs = EMPTY_HANDS_MS;
+      return;
+    }
     const { breaker, mayWork, quarantine } = this.#parts;
     if (this.#quarantine !== 'not due' || breaker.phase === 'connect' || !mayWork()) return;
     if (!(await quarantine.isOurTurn())) return;
@@ -104,10 +108,7 @@ export class Intake {
       this.#quarantine = 'not due';
     };
     await Promise.race([emptied, sleep(this.#patienceMs, null, { ref: false })]);
-    if (this.#inHand.size === 0) {
-      this.#patienceMs = EMPTY_HANDS_MS;
-      return this.#parts.quarantine.drain(shift).finally(allowAgain);
-    }
+    if (this.#inHand.size === 0) return this.#parts.quarantine.drain(shift).finally(allowAgain);
     // If every reply is this slow, the dead letters must still get their turn.
     this.#patienceMs *= 2;
     this.#quarantine = 'put off';

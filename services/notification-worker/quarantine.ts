@@ -42,11 +42,11 @@ export function createQuarantine(
   async function underNote(id: string, work: () => Promise<void>, instead: () => Promise<boolean>): Promise<boolean> {
     const note = await persist(() => noteSuspect(db, id, workerId), stopping);
     if (note === 'taken') return false;
-    try {
-      return note === 'convicted' ? await instead() : await work().then(() => true);
-    } finally {
-      await persist(() => clearSuspect(db, id, workerId));
-    }
+    const clear = (): Promise<void> => persist(() => clearSuspect(db, id, workerId));
+    if (note === 'noted') await work().finally(clear);
+    else if (await instead()) await clear();
+    else return false;
+    return true;
   }
 
   function judge(delivery: Delivery, shift: AbortSignal): Promise<boolean> {

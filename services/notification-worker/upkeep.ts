@@ -32,7 +32,7 @@ export function startUpkeep(
     if (!depth) return;
     depthGauge.set({ queue: 'email' }, depth.ready);
     depthGauge.set({ queue: 'dead_letters' }, depth.deadLettered);
-    if (depth.deadLettered > 0) await intake.requestQuarantine();
+    await intake.noteDeadLetters(depth.deadLettered);
     if (depth.ready + depth.deadLettered + smtp.queued > 0) return;
 
     const now = performance.now();
