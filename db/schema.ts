@@ -185,7 +185,7 @@ export const history = pgTable(
   ],
 );
 
-/** The history rows that an erasure has to read: earlier addresses and events, and operators' notes. */
+/** The history rows that an erasure has to read whole: earlier addresses and events, and operators' notes. */
 export function mayNameAnyone(row: Record<'address' | 'event' | 'raw' | 'by' | 'detail', PgColumn>): SQL {
   const isNote = sql`${present(row.by)} and ${present(row.detail)}`;
   return sql`(${present(row.address)} or ${present(row.event)} or ${present(row.raw)} or (${isNote}))`;

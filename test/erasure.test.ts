@@ -137,6 +137,28 @@ test.concurrent("an address in another customer's reference goes from the subjec
   expect(await everythingStored(system)).not.toContain('gift@example.com');
 });
 
+test.concurrent("an address goes from the server's replies to other customers' mail", async ({
+  startSystem,
+  expect,
+}) => {
+  const system = await startSystem();
+  system.smtp.on('rcpt', `550 5.2.2 <quill@example.com> is full`, { to: 'alias@example.com' });
+  system.smtp.on('reply', '250 Forwarded to Quill@example.com, not to aquill@example.com', { to: 'team@example.com' });
+  const dead = confirmationId(await system.placeOrder({ customer: { email: 'alias@example.com' } }));
+  const sent = confirmationId(await system.placeOrder({ customer: { email: 'team@example.com' } }));
+  await system.reaches(dead, 'dead');
+  await system.reaches(sent, 'sent');
+
+  expect(await erase(system, 'quill@example.com')).toMatchObject({ orders: 0, notifications: 0, mentions: 3 });
+  expect(await everythingStored(system)).not.toMatch(/\bquill/);
+  expect(await system.notification(dead)).toMatchObject({
+    state: 'dead',
+    recipient: 'alias@example.com',
+    lastError: '550 5.2.2 <(erased)> is full',
+  });
+  expect((await system.notification(sent)).smtpResponse).toBe('250 Forwarded to (erased), not to aquill@example.com');
+});
+
 test.concurrent.for([
   ['dot', undefined, 'sent', 1],
   ['dot', '550 5.1.1 No quill here', 'discarded', 0],

@@ -17,8 +17,8 @@ export type Person = {
   redact: (text: string) => string;
   /** LIKE patterns for text whose ASCII letters are in lower case. Bytes may escape all but letters and digits. */
   likeInBytes: string[];
-  likeInEvent: string[];
-  /** A Postgres expression that rules out an event where a longer address only ends in this one. */
+  likeInText: string[];
+  /** A Postgres expression that rules out a text where a longer address only ends in this one. */
   startOfWord: string;
 };
 
@@ -44,7 +44,7 @@ export function personAt(address: string): Person {
     isNamedIn: (message) => message !== null && legible(message).search(mention) >= 0,
     redact: (text) => text.replace(mention, '(erased)'),
     likeInBytes: inAscii.map((parts) => `%${parts.join('%').replace(/[^a-z0-9]+/g, '%')}%`),
-    likeInEvent: inAscii.map((parts) => `%${parts.join('%')}%`),
+    likeInText: inAscii.map((parts) => `%${parts.join('%')}%`),
     startOfWord: `([^a-z0-9]|\\\\[a-z])(${starts.join('|')})`,
   };
 }

@@ -25,7 +25,7 @@ export async function erasePerson(db: Database, { email, dryRun, by }: Erasure):
     if (!dryRun) await lockOrders(orm, [...orderIds, ...traces.mentioning.flatMap(({ orderId }) => orderId ?? [])]);
     const theirs = new Set([...traces.theirs.map(({ id }) => id), ...(await allIdsOf(orm, orderIds))]);
     const ids = [...theirs];
-    const mentioning = traces.mentioning.map(({ id }) => id).filter((id) => !theirs.has(id));
+    const mentioning = [...new Set(traces.mentioning.map(({ id }) => id))].filter((id) => !theirs.has(id));
     const historyRows = traces.historyRows.filter(({ notificationId }) => !theirs.has(notificationId));
     const open = await (dryRun
       ? orm.select({ state: unsent.state }).from(unsent).where(anyOf(unsent.id, ids))

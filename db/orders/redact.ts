@@ -8,6 +8,13 @@ import { anyOf } from '../sql.ts';
 import type { Traces } from './traces.ts';
 
 const JSON_STRING = /"[^"\\]*(?:\\.[^"\\]*)*"/g;
+// A subject quotes the reference, and a reply or an error may quote anything.
+const QUOTES = [
+  [unsent, unsent.subject],
+  [unsent, unsent.lastError],
+  [receipts, receipts.subject],
+  [receipts, receipts.smtpResponse],
+] as const;
 
 /** The caller holds the locks of their orders. Bytes that could not be parsed cannot be edited, and go whole. */
 export async function redactMessages(orm: Orm, person: Person, ids: string[]): Promise<void> {
@@ -23,17 +30,14 @@ export async function redactMessages(orm: Orm, person: Person, ids: string[]): P
         .set({ digest: digestOf(event), revision: sql`${unsent.revision} + 1` })
         .where(eq(unsent.id, id));
     }
-    // A subject quotes the reference.
-    for (const table of [unsent, receipts]) {
-      const [{ subject } = { subject: null }] = await orm
-        .select({ subject: table.subject })
-        .from(table)
-        .where(eq(table.id, id));
-      if (subject)
-        await orm
-          .update(table)
-          .set({ subject: person.redact(subject) })
-          .where(eq(table.id, id));
+    for (const [table, column] of QUOTES) {
+      const [{ text } = { text: null }] = await orm.select({ text: column }).from(table).where(eq(table.id, id));
+      if (!text || !person.isNamedIn(text)) continue;
+      // A worker may have stored a newer one meanwhile.
+      await orm
+        .update(table)
+        .set({ [column.name]: person.redact(text) })
+        .where(and(eq(table.id, id), eq(column, text)));
     }
     const reference = row.reference && person.redact(row.reference);
     await orm

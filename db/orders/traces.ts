@@ -1,9 +1,9 @@
-import { and, eq, isNotNull, type SQL, sql } from 'drizzle-orm';
-import type { PgColumn } from 'drizzle-orm/pg-core';
+import { and, eq, getTableName, isNotNull, type SQL, sql } from 'drizzle-orm';
+import type { AnyPgColumn, PgColumn } from 'drizzle-orm/pg-core';
 import { readEvent } from '../../domain/event.ts';
 import type { Person } from '../notifications/person.ts';
 import type { Orm } from '../pool.ts';
-import { history, mayNameAnyone, notifications, orders } from '../schema.ts';
+import { history, mayNameAnyone, notifications, orders, receipts, unsent } from '../schema.ts';
 import { anyOf } from '../sql.ts';
 
 // A message may weigh 4 MiB.
@@ -11,6 +11,7 @@ const ROWS_AT_ONCE = 20;
 // 80 MB, so that no statement runs into its timeout however large the table is.
 const BLOCKS_AT_ONCE = 10_000;
 
+type KeyColumn<Id> = AnyPgColumn<{ data: Id; notNull: true }>;
 type Owned = { id: string; orderId: string | null };
 
 export type Traces = {
@@ -18,7 +19,7 @@ export type Traces = {
   theirs: Owned[];
   /** Orders whose mail was redirected to the person. */
   orderIds: string[];
-  /** Other customers' notifications whose event or unreadable bytes name the person. */
+  /** Other customers' notifications whose event, unreadable bytes or server reply name the person. */
   mentioning: Owned[];
   /** Rows of other customers' history that name the person. */
   historyRows: { id: number; notificationId: string; detail: string | null }[];
@@ -40,6 +41,7 @@ export async function findTraces(orm: Orm, person: Person): Promise<Traces> {
   const orderIds = corrected.filter((order) => person.hasAddress(order.correctedEmail)).map((order) => order.id);
   const traces: Traces = { theirs, orderIds, mentioning: [], historyRows: [] };
   await searchMessages(orm, person, traces);
+  await searchReplies(orm, person, traces);
   await searchHistory(orm, person, traces);
   return traces;
 }
@@ -49,7 +51,7 @@ async function searchMessages(orm: Orm, person: Person, traces: Traces): Promise
     .select({ id })
     .from(notifications)
     .where(and(isNotNull(raw), isLike(asText(raw), person.likeInBytes)));
-  for (const page of pagesOf([...unreadable, ...(await scanEvents(orm, person))])) {
+  for (const page of pagesOf([...unreadable, ...(await scan(orm, person, id, event))])) {
     for (const row of await orm.select({ id, orderId, event, raw }).from(notifications).where(anyOf(id, page))) {
       const owned = { id: row.id, orderId: row.orderId };
       if (isAbout(person, row.event) || isAbout(person, row.raw)) traces.theirs.push(owned);
@@ -58,17 +60,34 @@ async function searchMessages(orm: Orm, person: Person, traces: Traces): Promise
   }
 }
 
-/** Any order may name the person, as the recipient of a gift for instance. An index for that would slow every order. */
-async function scanEvents(orm: Orm, person: Person): Promise<{ id: string }[]> {
+/** A server that forwards a mail may quote where to, and a template's error may quote the order. */
+async function searchReplies(orm: Orm, person: Person, traces: Traces): Promise<void> {
+  for (const [table, column] of [
+    [unsent, unsent.lastError],
+    [receipts, receipts.smtpResponse],
+  ] as const) {
+    for (const page of pagesOf(await scan(orm, person, table.id, column))) {
+      const rows = await orm
+        .select({ id, orderId, reply: column })
+        .from(table)
+        .innerJoin(notifications, eq(id, table.id))
+        .where(anyOf(table.id, page));
+      for (const { reply, ...owned } of rows) if (person.isNamedIn(reply)) traces.mentioning.push(owned);
+    }
+  }
+}
+
+/** Any row may name the person, as the recipient of a gift for instance. An index for that would slow every order. */
+async function scan<Id>(orm: Orm, person: Person, key: KeyColumn<Id>, text: PgColumn): Promise<{ id: Id }[]> {
   const { rows } = await orm.execute<{ blocks: number }>(
-    sql`select (pg_relation_size('notifications') / current_setting('block_size')::int)::int as blocks`,
+    sql`select (pg_relation_size(${getTableName(text.table)}) / current_setting('block_size')::int)::int as blocks`,
   );
   // The pattern is the fast test and the expression the sharp one.
-  const mayName = sql`case when ${isLike(event, person.likeInEvent)} then ${lowered(event)} ~ ${person.startOfWord} end`;
-  let found: { id: string }[] = [];
+  const mayName = sql`case when ${isLike(text, person.likeInText)} then ${lowered(text)} ~ ${person.startOfWord} end`;
+  let found: { id: Id }[] = [];
   for (let block = 0; block < (rows[0]?.blocks ?? 0); block += BLOCKS_AT_ONCE) {
     const inRange = sql`ctid >= ${`(${block},0)`} and ctid < ${`(${block + BLOCKS_AT_ONCE},0)`}`;
-    found = found.concat(await orm.select({ id }).from(notifications).where(and(inRange, mayName)));
+    found = found.concat(await orm.select({ id: key }).from(text.table).where(and(inRange, mayName)));
   }
   return found;
 }
@@ -79,7 +98,7 @@ async function searchHistory(orm: Orm, person: Person, traces: Traces): Promise<
     .select({ id: history.id })
     .from(history)
     .where(and(mayNameAnyone(history), isLike(content, person.likeInBytes)));
-  for (const page of pagesOf(noted)) {
+  for (const page of pagesOf([...noted, ...(await scan(orm, person, history.id, history.detail))])) {
     const rows = await orm
       .select({ row: history, orderId })
       .from(history)
