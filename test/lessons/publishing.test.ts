@@ -23,15 +23,25 @@ test.concurrent('lesson 3: a message with no route is confirmed all the same', a
   expect((await system.queue()).messageCount).toBe(0);
 
   // Ours matches the return to its publish and keeps the outbox row. It would repair the route at once, if we let it.
-  system.proxy.broker.hold('toServer');
-  await channel.unbindQueue(QUEUE, EXCHANGE, 'order.confirmed');
-  const order = await system.placeOrder();
-  system.proxy.broker.when('toClient', 'NO_ROUTE', () => system.proxy.broker.hold('toServer'));
-  await system.proxy.broker.restore();
+  const { broker } = system.proxy;
+  let cameBack = false;
+  broker.when('toClient', 'NO_ROUTE', () => {
+    cameBack = true;
+    broker.hold('toServer');
+  });
+  // It also declares its routes now and then. If that overtakes the publish, we take the route away again.
+  const order = await until(async () => {
+    broker.hold('toServer');
+    await channel.unbindQueue(QUEUE, EXCHANGE, 'order.confirmed');
+    const placed = await system.placeOrder();
+    await broker.restore();
+    await until(async () => cameBack || (await outboxOf(system, placed)).length === 0);
+    return cameBack && placed;
+  });
   await until(() => logged(system.services[0], 'they stay in the outbox').length);
   expect(await outboxOf(system, order)).toHaveLength(1);
-  await system.proxy.broker.restore();
-  await until(async () => (await system.queue()).messageCount > 0);
+  await broker.restore();
+  await outboxEmptied(system);
   await system.start('serve');
   await sentOnce(system, order);
 });
